@@ -1,0 +1,54 @@
+"""What every dataset looks like once it is loaded."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from torch import Tensor
+from torch_geometric.data import InMemoryDataset
+
+Task = Literal["regression", "multiclass", "multilabel"]
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """How to read the columns of ``x`` or ``edge_attr``. The default says that there are none.
+
+    Attributes:
+        vocab_sizes: The number of values of each integer column. Empty when the columns are floats.
+        width: The number of columns.
+    """
+
+    vocab_sizes: tuple[int, ...] = ()
+    width: int = 0
+
+    @classmethod
+    def categorical(cls, *vocab_sizes: int) -> Self:
+        """Describe one integer column for each vocabulary size."""
+        return cls(vocab_sizes, len(vocab_sizes))
+
+
+@dataclass(frozen=True)
+class GraphDataset:
+    """The graphs of a dataset, with what a model needs to know about them.
+
+    Attributes:
+        name: The name given to :func:`load_dataset`.
+        graphs: Training, then validation, then test graphs, in flat storage and without a transform. ``x`` and
+            ``edge_attr`` are matrices. A graph's ``y`` is one class index of shape [1] for a multiclass task, and
+            floats of shape [1, num_outputs] otherwise.
+        splits: Positions in ``graphs`` under the keys ``train``, ``val`` and ``test``.
+        task: The kind of prediction.
+        num_outputs: The number of targets, classes or labels.
+        node_features: The columns of ``x``.
+        edge_features: The columns of ``edge_attr``.
+        source_positions: Each graph's 0-based position in the original files, or ``None`` if their order is kept.
+    """
+
+    name: str
+    graphs: InMemoryDataset
+    splits: dict[str, Tensor]
+    task: Task
+    num_outputs: int
+    node_features: FeatureSpec
+    edge_features: FeatureSpec
+    source_positions: Tensor | None = None
