@@ -1,0 +1,90 @@
+"""Put encodings on copies of PyG graphs."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Batch, Data, InMemoryDataset
+
+from lpcaenc.graphs import EdgeList, Graphs, GraphSet, as_sequence, has_flat_storage, offsets, read_edges, to_data
+
+from .base import Features
+
+# Each new attribute: its values for all graphs, and the row at which each graph's values start.
+_Attributes = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def check_attr_name(attr_name: str) -> None:
+    if not isinstance(attr_name, str) or not attr_name or attr_name.startswith("_"):
+        raise ValueError(f"attr_name must be a name with no leading underscore; got {attr_name!r}")
+    if any(word in attr_name for word in ("index", "batch", "adj")) or attr_name in ("face", "ptr", "num_nodes"):
+        raise ValueError(f"attr_name cannot be {attr_name!r}: PyG would treat the values as indices when it collates")
+
+
+def attach(features: Features, fingerprint: str, graphs: Graphs, attr_name: str, pairs: bool) -> Any:
+    check_attr_name(attr_name)
+    items = as_sequence(graphs)
+    is_flat = has_flat_storage(items)
+    if isinstance(items, Batch):
+        items = items.to_data_list()
+    elif not is_flat:
+        items = [to_data(graph, f"graph {position}") for position, graph in enumerate(items)]
+    edges = read_edges(items)
+    if GraphSet.from_edges(edges).fingerprint != fingerprint:
+        reason = _difference(features.stats["num_nodes"], edges.num_nodes)
+        raise ValueError(f"these are not the graphs that the encodings were computed from: {reason}")
+
+    attributes = new_attributes(features, edges, attr_name, pairs)
+    if is_flat:
+        return _on_dataset(items, attributes)
+    attached = [on_data(data, attributes, position) for position, data in enumerate(items)]
+    if isinstance(graphs, Batch):
+        return Batch.from_data_list(attached)
+    return attached[0] if isinstance(graphs, Data) else attached
+
+
+def new_attributes(features: Features, edges: EdgeList, attr_name: str, pairs: bool) -> _Attributes:
+    if pairs and features.pairs is None:
+        raise ValueError("pairs=True needs an encoding with pair features")
+    sizes = edges.num_nodes
+    attributes = {attr_name: (features.nodes, offsets(sizes))}
+    if features.pairs is not None:
+        pair_ptr = offsets(sizes**2)
+        rows = pair_ptr[edges.graph] + edges.source * sizes[edges.graph] + edges.target
+        edge_ptr = offsets(np.bincount(edges.graph, minlength=len(sizes)))
+        attributes[f"{attr_name}_edge"] = (features.pairs.take(rows, axis=0), edge_ptr)
+        if pairs:
+            attributes[f"{attr_name}_pair"] = (features.pairs, pair_ptr)
+    return attributes
+
+
+def on_data(data: Data, attributes: _Attributes, position: int) -> Data:
+    data = copy.copy(data)
+    device = None if data.edge_index is None else getattr(data.edge_index, "device", None)
+    for name, (values, pointer) in attributes.items():
+        data[name] = torch.from_numpy(values[pointer[position] : pointer[position + 1]]).to(device)
+    return data
+
+
+def _on_dataset(dataset: InMemoryDataset, attributes: _Attributes) -> InMemoryDataset:
+    # A selection is collated afresh, since the storage that it shares also holds other graphs.
+    dataset = copy.copy(dataset) if dataset._indices is None else dataset.copy()
+    if dataset.slices is None:  # PyG stores a lone graph without slices
+        dataset._data = on_data(dataset._data, attributes, 0)
+    else:
+        dataset._data, dataset.slices = copy.copy(dataset._data), dict(dataset.slices)
+        for name, (values, pointer) in attributes.items():
+            dataset._data[name] = torch.from_numpy(values).to(dataset._data.edge_index.device)
+            dataset.slices[name] = torch.from_numpy(pointer)
+    dataset._data_list = None
+    return dataset
+
+
+def _difference(encoded: np.ndarray, given: np.ndarray) -> str:
+    if len(encoded) != len(given):
+        return f"{len(encoded)} graphs were encoded, and {len(given)} are given"
+    if (encoded == given).all():
+        return "their edges or their order differ"
+    graph = (encoded != given).argmax()
+    return f"graph {graph} had {encoded[graph]} nodes, and now has {given[graph]}"

@@ -1,0 +1,83 @@
+"""What a back end does: advance a padded batch by some steps, and report each graph's state."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+
+from lpcaenc.graphs import GraphBatch
+
+from .problem import Problem
+
+#: A NumPy array or a tensor, as the back end prefers. The driver only indexes it.
+Array: TypeAlias = Any
+
+#: Margins are capped at this in the gradient, which keeps it and its square clear of slow denormal numbers.
+MARGIN_CAP = 30.0
+
+
+class Steps(NamedTuple):
+    """Projected Adam steps. Each does, with the gradient g of the objective at the factors x::
+
+        m = beta1 · m + (1 − beta1) · g
+        v = beta2 · v + (1 − beta2) · g²
+        x = clip(x − rate · m / (√v + epsilon), ±bound)
+
+    A graph whose least margin is at least ``stop_margin`` takes no further step.
+    """
+
+    rates: np.ndarray  # float32, one per step
+    beta1: float
+    beta2: float
+    epsilon: float
+    stop_margin: float
+
+
+class Report(NamedTuple):
+    """A value per graph, on the host, at the factors as the steps left them."""
+
+    steps: np.ndarray
+    objective: np.ndarray
+    wrong: np.ndarray
+    least_margin: np.ndarray
+
+
+class Backend(ABC):
+    """The steps of one problem on one device.
+
+    The state is the factors and Adam's two moments, each ``[graphs, size, 2k]`` with L beside R. Its padding
+    may hold any finite values; they have no effect.
+    """
+
+    name: ClassVar[str]
+    #: How many steps are worth taking between two chances to drop finished graphs.
+    stride: ClassVar[int]
+
+    def __init__(self, problem: Problem, device: torch.device) -> None:
+        self.problem = problem
+        self.device = device
+
+    @property
+    def threads(self) -> int:
+        """How many batches to advance at once."""
+        return 1
+
+    def put(self, array: np.ndarray) -> Array:
+        """Return a host array in this back end's form."""
+        return torch.from_numpy(array).to(self.device)
+
+    def zeros_like(self, array: Array) -> Array:
+        return torch.zeros_like(array)
+
+    @abstractmethod
+    def bytes_per_graph(self, size: int) -> int:
+        """Return the working memory of one graph of this padded size."""
+
+    @abstractmethod
+    def prepare(self, batch: GraphBatch) -> list[Array]:
+        """Return what ``advance`` needs to know of the graphs, as arrays with a row per graph."""
+
+    @abstractmethod
+    def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
+        """Take the steps, updating the state in place. The moments of a graph that stops are undefined."""

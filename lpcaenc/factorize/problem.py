@@ -1,0 +1,46 @@
+"""What is asked of the solver, and what it answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpcaenc.graphs import GraphSet
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise ``Σ_ij softplus(−S_ij (L Rᵀ)_ij) + γ (tr LᵀΛL + tr RᵀΛR)`` over ``[−bound, bound]``.
+
+    With a margin, stop as soon as every ``S_ij (L Rᵀ)_ij`` reaches it; without one, at convergence.
+    """
+
+    rank: int
+    gamma: float
+    bound: float
+    margin: float | None
+    max_steps: int
+
+
+@dataclass
+class Solution:
+    """The factors of every graph, and how good they are."""
+
+    factors: np.ndarray  # [nodes, 2k]: L beside R
+    objective: np.ndarray  # [graphs], as are the rest
+    wrong: np.ndarray  # entries that the reconstruction gets wrong
+    steps: np.ndarray
+    converged: np.ndarray
+    backend: str
+
+    @classmethod
+    def blank(cls, graphs: GraphSet, rank: int, backend: str) -> "Solution":
+        """Return room for a solution. As it stands, it is right for graphs without nodes."""
+        count = len(graphs)
+        return cls(
+            factors=np.empty((graphs.total_nodes, 2 * rank), dtype=np.float32),
+            objective=np.zeros(count),
+            wrong=np.zeros(count, dtype=np.int64),
+            steps=np.zeros(count, dtype=np.int64),
+            converged=np.ones(count, dtype=bool),
+            backend=backend,
+        )

@@ -1,0 +1,150 @@
+"""Padded, masked batches of graphs of similar size, under a memory budget."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from .collection import GraphSet, ranges
+
+# Enough batches that no thread idles long at the end, but none so small that handing it out dominates.
+_BATCHES_PER_THREAD = 8
+_LEAST_PAIRS_PER_THREAD = 2**15
+
+
+def _ignore(count: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where and how an encoding is computed. Of these, only the seed is part of its identity."""
+
+    device: torch.device
+    backend: str
+    seed: int
+    memory_budget: int
+    count_done: Callable[[int], object] = _ignore
+
+
+@dataclass(frozen=True)
+class GraphBatch:
+    """Some graphs of a collection, each padded to ``size`` nodes."""
+
+    graphs: GraphSet
+    indices: np.ndarray
+    size: int
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "GraphBatch":
+        return GraphBatch(self.graphs, self.indices[rows], self.size)
+
+    @cached_property
+    def num_nodes(self) -> np.ndarray:
+        return self.graphs.num_nodes[self.indices]
+
+    @cached_property
+    def node_rows(self) -> np.ndarray:
+        """Where the real nodes lie in the collection."""
+        return ranges(self.graphs.node_ptr[self.indices], self.num_nodes)
+
+    @cached_property
+    def padded_rows(self) -> np.ndarray:
+        """Where the real nodes lie among the batch's ``len(self) * size`` rows."""
+        return ranges(np.arange(len(self)) * self.size, self.num_nodes)
+
+    def mask(self, device: torch.device) -> torch.Tensor:
+        """Return ``[graphs, size]``, true at real nodes."""
+        return torch.arange(self.size, device=device) < torch.from_numpy(self.num_nodes).to(device)[:, None]
+
+    def adjacency(self, device: torch.device, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        """Return ``[graphs, size, size]``, zero in the padding."""
+        graphs = self.graphs
+        degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]
+        targets = graphs.targets[ranges(graphs.edge_ptr[self.indices], graphs.num_edges[self.indices])]
+        ones = torch.from_numpy(np.repeat(self.padded_rows * self.size, degrees) + targets).to(device)
+        adjacency = torch.zeros(len(self), self.size, self.size, dtype=dtype, device=device)
+        adjacency.view(-1).index_fill_(0, ones, 1)
+        return adjacency
+
+    def write_nodes(self, out: np.ndarray, padded: torch.Tensor | np.ndarray) -> None:
+        """Copy the real rows of ``[graphs, size, width]`` into the collection's ``[nodes, width]``."""
+        values = padded.numpy(force=True) if isinstance(padded, torch.Tensor) else padded
+        out[self.node_rows] = values.reshape(len(self) * self.size, out.shape[1]).take(self.padded_rows, axis=0)
+
+    def write_pairs(self, out: np.ndarray, padded: torch.Tensor) -> None:
+        """Copy the real pairs of ``[graphs, size, size, channels]`` into the collection's ``[pairs, channels]``."""
+        starts = self.graphs.pair_ptr[self.indices]
+        for values, start, n in zip(padded.numpy(force=True), starts, self.num_nodes, strict=True):
+            out[start : start + n * n].reshape(n, n, out.shape[1])[:] = values[:n, :n]
+
+
+def padded_sizes(num_nodes: np.ndarray) -> np.ndarray:
+    """Round sizes up, by at most 3 nodes or an eighth. A graph's padding thus depends on its own size alone."""
+    quantum = 2 ** np.maximum(np.frexp(num_nodes)[1].astype(np.int64) - 4, 2)
+    return -(-num_nodes // quantum) * quantum
+
+
+def map_batches(
+    graphs: GraphSet,
+    work: Callable[[GraphBatch], None],
+    run: Run,
+    *,
+    bytes_per_graph: Callable[[int], int],
+    pad: bool = True,
+    threads: int = 1,
+) -> None:
+    """Call ``work`` on batches that together hold every graph with at least one node, largest first.
+
+    Args:
+        graphs: The collection.
+        work: Computes and stores the results of one batch. It is called again on smaller batches
+            if it runs out of GPU memory.
+        run: Gives the memory budget, and is told of progress.
+        bytes_per_graph: The working memory of one graph, given its padded size. A graph that
+            exceeds the budget by itself forms its own batch.
+        pad: If false, a batch holds graphs of one exact size.
+        threads: How many batches to work on at once. They share the budget.
+    """
+
+    def work_within_memory(batch: GraphBatch) -> int:
+        try:
+            work(batch)
+            return len(batch)
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+        # Outside the handler, whose traceback keeps the failed attempt's tensors alive.
+        half = len(batch) // 2
+        return work_within_memory(batch[:half]) + work_within_memory(batch[half:])
+
+    sizes = padded_sizes(graphs.num_nodes) if pad else graphs.num_nodes
+    pairs = int(sizes @ sizes)
+    threads = max(1, min(threads, len(graphs), pairs // _LEAST_PAIRS_PER_THREAD))
+    most_pairs = pairs if threads == 1 else pairs // (threads * _BATCHES_PER_THREAD)
+
+    def capacity(size: int) -> int:
+        return max(1, min(run.memory_budget // (threads * bytes_per_graph(size)), most_pairs // size**2))
+
+    run.count_done(len(graphs) - int(np.count_nonzero(sizes)))
+    batches = _split(graphs, sizes, capacity)
+    if threads == 1:
+        for batch in batches:
+            run.count_done(work_within_memory(batch))
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        for done in pool.map(work_within_memory, batches):
+            run.count_done(done)
+
+
+def _split(graphs: GraphSet, sizes: np.ndarray, capacity: Callable[[int], int]) -> Iterator[GraphBatch]:
+    for size in sorted(set(sizes.tolist()) - {0}, reverse=True):
+        members = np.flatnonzero(sizes == size)
+        count = -(-len(members) // capacity(size))
+        for part in range(count):
+            yield GraphBatch(graphs, members[part * len(members) // count : (part + 1) * len(members) // count], size)

@@ -1,0 +1,96 @@
+"""Many graphs in a few flat arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse
+import xxhash
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """Return where each of consecutive runs of these lengths starts, followed by their total."""
+    pointer = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=pointer[1:])
+    return pointer
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Concatenate ``arange(start, start + count)`` over both arrays."""
+    pointer = offsets(counts)
+    return np.arange(pointer[-1]) + np.repeat(starts - pointer[:-1], counts)
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    """Edges in the caller's order, repeats included, with nodes numbered within their graph."""
+
+    num_nodes: np.ndarray  # [graphs]
+    graph: np.ndarray  # [edges]
+    source: np.ndarray  # [edges]
+    target: np.ndarray  # [edges]
+
+    def __post_init__(self) -> None:
+        limit = self.num_nodes.view(np.uint64).take(self.graph)
+        for ends in (self.source, self.target):
+            outside = ends.view(np.uint64) >= limit  # a negative index wraps round to a huge one
+            if outside.any():
+                edge = outside.argmax()
+                raise ValueError(
+                    f"graph {self.graph[edge]} has {limit[edge]} nodes, but one of its edges names node {ends[edge]}"
+                )
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    """The binary adjacency matrices of many graphs, stacked as compressed sparse rows.
+
+    The form is canonical: the order and repetition of the caller's edges leave no trace.
+    """
+
+    node_ptr: np.ndarray  # [graphs + 1] int64, each graph's first row
+    row_ptr: np.ndarray  # [nodes + 1] int64, each row's first edge
+    targets: np.ndarray  # [edges] int32, numbered within the graph and ascending within a row
+
+    @classmethod
+    def from_edges(cls, edges: EdgeList) -> "GraphSet":
+        node_ptr = offsets(edges.num_nodes)
+        rows = node_ptr.take(edges.graph)
+        rows += edges.source
+        shape = (int(node_ptr[-1]), int(edges.num_nodes.max(initial=0)))
+        index = np.int32 if shape[0] < 2**31 else np.int64
+        coordinates = (rows.astype(index), edges.target.astype(index))
+        stacked = scipy.sparse.coo_array((np.ones(len(rows), dtype=bool), coordinates), shape=shape).tocsr()
+        return cls(node_ptr, stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False))
+
+    def __len__(self) -> int:
+        return len(self.node_ptr) - 1
+
+    @property
+    def total_nodes(self) -> int:
+        return int(self.node_ptr[-1])
+
+    @cached_property
+    def num_nodes(self) -> np.ndarray:
+        return self.node_ptr[1:] - self.node_ptr[:-1]
+
+    @cached_property
+    def edge_ptr(self) -> np.ndarray:
+        return self.row_ptr[self.node_ptr]
+
+    @cached_property
+    def num_edges(self) -> np.ndarray:
+        """The number of ones in each adjacency matrix."""
+        return self.edge_ptr[1:] - self.edge_ptr[:-1]
+
+    @cached_property
+    def pair_ptr(self) -> np.ndarray:
+        return offsets(self.num_nodes**2)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of every adjacency matrix, in order."""
+        digest = xxhash.xxh3_128(str(len(self)).encode())
+        for array in (self.node_ptr, self.row_ptr, self.targets):
+            digest.update(array.data)
+        return digest.hexdigest()
