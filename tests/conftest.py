@@ -45,3 +45,9 @@ def unpack_real_data(tmp_path_factory):
 def real_data_dir(unpack_real_data):
     """A data directory with all the real datasets."""
     return unpack_real_data("zinc", "peptides", "cifar10", "tu")
+
+
+@pytest.fixture(scope="session")
+def nci5k_dir(tmp_path_factory):
+    """A data directory for the built-in dataset, so that it is built once."""
+    return tmp_path_factory.mktemp("nci5k")
