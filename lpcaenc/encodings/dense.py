@@ -1,0 +1,49 @@
+"""Node features that are a function of a batch of dense adjacency matrices."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
+
+
+def cpu_threads(run: Run) -> int:
+    """Return how many batches to work on at once. Small matrices gain nothing from threads within an operation."""
+    return torch.get_num_threads() if run.device.type == "cpu" else 1
+
+
+def dense_node_features(
+    graphs: GraphSet,
+    run: Run,
+    function: Callable[[torch.Tensor], torch.Tensor],
+    *,
+    width: int,
+    matrices: int,
+    pad: bool = True,
+) -> np.ndarray:
+    """Apply ``function`` to all graphs, and return ``[nodes, width]``.
+
+    Args:
+        graphs: The collection.
+        run: Gives the device and the memory budget.
+        function: Maps float64 adjacency matrices ``[graphs, size, size]`` to ``[graphs, size, width]``.
+        width: The number of features.
+        matrices: How many n × n matrices ``function`` holds at once for each graph.
+        pad: If false, ``function`` sees no padding.
+    """
+    nodes = np.empty((graphs.total_nodes, width), dtype=np.float32)
+
+    def work(batch: GraphBatch) -> None:
+        batch.write_nodes(nodes, function(batch.adjacency(run.device, torch.float64)).float())
+
+    def bytes_per_graph(size: int) -> int:
+        return 8 * size * (matrices * size + 3 * width)
+
+    map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, pad=pad, threads=cpu_threads(run))
+    return nodes
+
+
+def symmetrised(adjacency: torch.Tensor) -> torch.Tensor:
+    """Return the adjacency matrices with every edge in both directions."""
+    return torch.maximum(adjacency, adjacency.mT)
