@@ -1,0 +1,3 @@
+name: cifar10
+rank: 12
+gamma: 2.0

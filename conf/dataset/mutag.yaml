@@ -1,0 +1,3 @@
+name: mutag
+rank: 8
+gamma: 0.4

@@ -1,0 +1,3 @@
+name: mutagenicity
+rank: 8
+gamma: 0.4

@@ -1,0 +1,3 @@
+name: nci1
+rank: 8
+gamma: 0.4

@@ -1,0 +1,3 @@
+name: nci5k
+rank: 8
+gamma: 0.4

@@ -1,0 +1,3 @@
+name: peptides_func
+rank: 8
+gamma: 0.1

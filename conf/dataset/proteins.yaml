@@ -1,0 +1,3 @@
+name: proteins
+rank: 12
+gamma: 0.4

@@ -1,0 +1,3 @@
+name: zinc
+rank: 8
+gamma: 0.4

@@ -1,0 +1,2 @@
+_target_: lpcaenc.LapPE
+k: 8

@@ -1,0 +1,6 @@
+_target_: lpcaenc.LPCA
+k: ${dataset.rank}
+margin: 1.0
+bound: 4.0
+max_steps: 5000
+normalize: false

@@ -1,0 +1,6 @@
+_target_: lpcaenc.LPCASim
+k: ${dataset.rank}
+gamma: ${dataset.gamma}
+bound: 4.0
+max_steps: 5000
+normalize: true

@@ -1,0 +1,2 @@
+_target_: lpcaenc.RandomFeatures
+width: 16

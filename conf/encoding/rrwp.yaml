@@ -1,0 +1,2 @@
+_target_: lpcaenc.RRWP
+steps: 21

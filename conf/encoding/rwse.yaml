@@ -1,0 +1,2 @@
+_target_: lpcaenc.RWSE
+steps: 20

@@ -1,0 +1,3 @@
+_target_: lpcaenc.TSVD
+k: ${dataset.rank}
+normalize: false

@@ -1,0 +1,3 @@
+from lpcaenc.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The steps that the commands share: loading, encoding and writing a job's output."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.utils import instantiate
+from omegaconf import DictConfig
+
+from lpcaenc.datasets import GraphDataset, load_dataset
+from lpcaenc.encodings import Encoding, EncodingResult, encode
+
+# The jobs of a sweep run in one process, and only the latest dataset is worth its memory.
+_load_once = lru_cache(maxsize=1)(load_dataset)
+
+
+def output_dir() -> Path:
+    """Return the folder that Hydra made for the running job."""
+    return Path(HydraConfig.get().runtime.output_dir)
+
+
+def job_dataset(cfg: DictConfig) -> GraphDataset:
+    """Return the configured dataset. The jobs of a sweep share it, so it must not be changed."""
+    return _load_once(cfg.dataset.name, _folder(cfg, "data_dir"))
+
+
+def job_encoding(cfg: DictConfig) -> Encoding:
+    """Build the configured encoding. Call it before loading the dataset, so that a bad setting fails at once."""
+    return instantiate(cfg.encoding, _convert_="all")
+
+
+def encode_dataset(cfg: DictConfig, dataset: GraphDataset, encoding: Encoding) -> EncodingResult:
+    """Encode every graph of ``dataset``, or read the result from the cache."""
+    return encode(
+        dataset.graphs,
+        encoding,
+        device=cfg.device,
+        backend=cfg.backend,
+        seed=cfg.seed,
+        cache_dir=None if cfg.cache_dir is None else _folder(cfg, "cache_dir"),
+        progress=cfg.progress,
+    )
+
+
+def write_metrics(metrics: Mapping[str, object]) -> None:
+    """Write ``metrics.json``. It appears whole or not at all, so its presence marks a finished job."""
+    unfinished = output_dir() / "metrics.json.part"
+    unfinished.write_text(json.dumps(metrics, indent=2) + "\n")
+    unfinished.replace(output_dir() / "metrics.json")
+
+
+def _folder(cfg: DictConfig, setting: str) -> Path:
+    if cfg[setting] is None:
+        raise ValueError(f"{setting} must be a folder, got null.")
+    # Hydra reads a folder named 2024 as a number, and a shell need not expand the ~ in KEY=~/folder.
+    return Path(HydraConfig.get().runtime.cwd) / Path(str(cfg[setting])).expanduser()
