@@ -12,6 +12,7 @@ from torch_geometric.transforms import AddRandomWalkPE
 from torch_geometric.utils import from_networkx
 
 from lpcaenc import RRWP, RWSE, LapPE, MoSE, NoEncoding, RandomFeatures, encode
+from lpcaenc.encodings import laplacian
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 WIDTHS = {
@@ -28,7 +29,7 @@ WIDTHS = {
 def awkward_graphs():
     """Directed graphs with loops, sinks and isolated nodes, and symmetric ones whose eigenvalues repeat."""
     random = np.random.default_rng(0)
-    sizes = [1, 2, 3, 5, 17, 17, 31, 32, 33, 70]
+    sizes = [1, 2, 3, 5, 17, 17, 31, 32, 33, 110]
     graphs = [random.random((n, n)) < density for n in sizes for density in (1 / n, 0.3)]
     shapes = [nx.cycle_graph(12), nx.star_graph(8), nx.complete_graph(5), nx.petersen_graph(), nx.empty_graph(4)]
     shapes.append(nx.disjoint_union(nx.path_graph(6), nx.path_graph(6)))
@@ -93,16 +94,14 @@ def test_lappe_equals_a_dense_eigensolver_up_to_basis(k, device):
         assert (values[:, k + present :] == -1).all()
 
 
-def test_lappe_does_not_depend_on_the_eigensolver(monkeypatch):
-    def other_solver(matrices):
-        values, vectors = zip(
-            *(scipy.linalg.eigh(matrix, lower=False, driver="ev") for matrix in matrices), strict=True
-        )
-        return torch.from_numpy(np.stack(values)), -torch.from_numpy(np.stack(vectors))
-
-    expected = encode(awkward_graphs(), LapPE(8), device="cpu").nodes
-    monkeypatch.setattr(torch.linalg, "eigh", other_solver)
-    torch.testing.assert_close(encode(awkward_graphs(), LapPE(8), device="cpu").nodes, expected, atol=1e-3, rtol=0)
+def test_lappe_picks_the_same_signs_and_bases_with_either_eigensolver(monkeypatch):
+    triangles = nx.disjoint_union_all([nx.cycle_graph(3)] * 30)
+    graphs = [nx.cycle_graph(90), nx.star_graph(99), nx.grid_2d_graph(10, 10), nx.empty_graph(80), triangles]
+    monkeypatch.setattr(laplacian, "_PARTIAL_FROM", 0)
+    partial = encode(graphs, LapPE(8), device="cpu").nodes
+    monkeypatch.setattr(laplacian, "_PARTIAL_FROM", 10**9)
+    full = encode(graphs, LapPE(8), device="cpu").nodes
+    torch.testing.assert_close(partial, full, atol=1e-2, rtol=0)
 
 
 def test_random_features_are_standard_normal_and_follow_the_seed():
