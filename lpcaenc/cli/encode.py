@@ -6,7 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from lpcaenc.cli.job import encode_dataset, job_dataset, job_encoding, output_dir, write_metrics
+from lpcaenc.cli.job import encode_dataset, job_dataset, job_encoding, output_dir, read_flag, write_metrics
 from lpcaenc.encodings import EncodingResult
 
 logger = logging.getLogger(__name__)
@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 def run(cfg: DictConfig) -> float | None:
     """Run one job and return its mean error, which is what a sweeper would minimise."""
     encoding = job_encoding(cfg)
+    export_npz = read_flag(cfg, "export_npz")
     dataset = job_dataset(cfg)
     start = time.perf_counter()
     result = encode_dataset(cfg, dataset, encoding)
@@ -22,7 +23,7 @@ def run(cfg: DictConfig) -> float | None:
 
     saved = [output_dir() / "encodings"]
     result.save(saved[0])
-    if cfg.export_npz:
+    if export_npz:
         saved.append(output_dir() / "encodings.npz")
         result.export_npz(saved[-1])
     write_metrics({"dataset": dataset.name, "encoding": repr(encoding), **metrics})
@@ -49,9 +50,9 @@ def _measure(result: EncodingResult, seconds: float) -> dict[str, Any]:
 
 def _summarise(metrics: dict[str, Any]) -> list[tuple[str, str]]:
     graphs, seconds = metrics["graphs"], metrics["seconds"]
-    speed = "read from the cache" if metrics["from_cache"] else f"{graphs / seconds:,.0f} per second, not cached before"
+    speed = "read from the cache" if metrics["from_cache"] else f"computed at {graphs / seconds:,.0f} graphs per second"
     rows = [
-        ("graphs", f"{graphs:,} in {seconds:.2f} s ({speed})"),
+        ("graphs", f"{graphs:,} in {seconds:.2f} s, {speed}"),
         ("back end", f"{metrics['backend']} on {metrics['device']}"),
     ]
     if metrics["mean_error"] is not None:

@@ -40,7 +40,7 @@ def encode_dataset(cfg: DictConfig, dataset: GraphDataset, encoding: Encoding) -
         backend=cfg.backend,
         seed=cfg.seed,
         cache_dir=None if cfg.cache_dir is None else _folder(cfg, "cache_dir"),
-        progress=cfg.progress,
+        progress=read_flag(cfg, "progress"),
     )
 
 
@@ -51,8 +51,15 @@ def write_metrics(metrics: Mapping[str, object]) -> None:
     unfinished.replace(output_dir() / "metrics.json")
 
 
+def read_flag(cfg: DictConfig, setting: str) -> bool:
+    """Return a true-or-false setting. On the command line, "no" is a string, which would count as true."""
+    if not isinstance(cfg[setting], bool):
+        raise ValueError(f"{setting} must be true or false; got {cfg[setting]!r}")
+    return cfg[setting]
+
+
 def _folder(cfg: DictConfig, setting: str) -> Path:
     if cfg[setting] is None:
-        raise ValueError(f"{setting} must be a folder, got null.")
+        raise ValueError(f"{setting} must be a folder; got null")
     # Hydra reads a folder named 2024 as a number, and a shell need not expand the ~ in KEY=~/folder.
     return Path(HydraConfig.get().runtime.cwd) / Path(str(cfg[setting])).expanduser()
