@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch_geometric.data import InMemoryDataset
 from torch_geometric.datasets import ZINC, GNNBenchmarkDataset, LRGBDataset, TUDataset
 from torch_geometric.utils.smiles import e_map, x_map
 
@@ -39,22 +40,24 @@ def _load_published_splits(source: Source, data_dir: Path) -> tuple[FlatStorage,
     return FlatStorage.drain(parts), splits
 
 
+def _arrange(storage: FlatStorage, parts: list[Tensor]) -> tuple[InMemoryDataset, dict[str, Tensor]]:
+    return storage.select(torch.cat(parts)).to_dataset(), consecutive_splits([len(part) for part in parts])
+
+
 def _load_nci5k(name: str, data_dir: Path) -> GraphDataset:
     storage = Source(NCI5k, "NCI5k").load(data_dir)
     lines = storage.values.pop("line")
     # Splitting lines keeps every molecule in its split if another RDKit release parses a few more or fewer.
     line_splits = stratified_split(torch.zeros(int(lines.max()) + 1))
     parts = [torch.isin(lines, chosen).nonzero().flatten() for chosen in line_splits]
-    order = torch.cat(parts)
     return GraphDataset(
         name,
-        storage.select(order).to_dataset(),
-        consecutive_splits([len(part) for part in parts]),
+        *_arrange(storage, parts),
         task="regression",
         num_outputs=1,
         node_features=FeatureSpec.categorical(*map(len, x_map.values())),
         edge_features=FeatureSpec.categorical(*map(len, e_map.values())),
-        source_positions=lines[order],
+        source_positions=lines[torch.cat(parts)],
     )
 
 
@@ -140,16 +143,14 @@ def _load_tu(tu_name: str, name: str, data_dir: Path) -> GraphDataset:
     edge_features = _undo_one_hot(storage, "edge_attr")
     classes = storage.values["y"]
     parts = stratified_split(classes)
-    order = torch.cat(parts)
     return GraphDataset(
         name,
-        storage.select(order).to_dataset(),
-        consecutive_splits([len(part) for part in parts]),
+        *_arrange(storage, parts),
         task="multiclass",
         num_outputs=int(classes.max()) + 1,
         node_features=node_features,
         edge_features=edge_features,
-        source_positions=order,
+        source_positions=torch.cat(parts),
     )
 
 
