@@ -10,7 +10,7 @@ from lpcaenc.graphs import GraphBatch
 
 from .problem import Problem
 
-#: A NumPy array or a tensor, as the back end prefers. The driver only indexes it.
+#: A NumPy array or a tensor, as the back end prefers. The driver handles it only through the back end.
 Array: TypeAlias = Any
 
 #: Margins are capped at this in the gradient, which keeps it and its square clear of slow denormal numbers.
@@ -51,8 +51,9 @@ class Backend(ABC):
     """
 
     name: ClassVar[str]
-    #: How many steps are worth taking between two chances to drop finished graphs.
-    stride: ClassVar[int]
+    #: How many steps to take between two chances to drop the graphs that have reached their margin.
+    #: ``None`` where such graphs cost nothing, because the kernel leaves each one by itself.
+    stride: ClassVar[int | None] = None
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.problem = problem
@@ -66,6 +67,9 @@ class Backend(ABC):
     def put(self, array: np.ndarray) -> Array:
         """Return a host array in this back end's form."""
         return torch.from_numpy(array).to(self.device)
+
+    def take(self, array: Array, rows: np.ndarray) -> Array:
+        return array[self.put(rows)]
 
     def zeros_like(self, array: Array) -> Array:
         return torch.zeros_like(array)

@@ -84,6 +84,11 @@ class GraphSet:
         return self.edge_ptr[1:] - self.edge_ptr[:-1]
 
     @cached_property
+    def target_sums(self) -> np.ndarray:
+        """The sum of each graph's edge targets: a cheap number that tells most graphs apart."""
+        return np.diff(offsets(self.targets)[self.edge_ptr])
+
+    @cached_property
     def pair_ptr(self) -> np.ndarray:
         return offsets(self.num_nodes**2)
 

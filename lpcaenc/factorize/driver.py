@@ -1,0 +1,81 @@
+"""The one solver loop. It owns batching, cycles, stopping and the removal of finished graphs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
+
+from . import schedule
+from .backend import Array, Backend, Report, Steps
+from .problem import Problem, Solution
+from .selection import choose_backend
+
+#: Goes up whenever a change moves the factors.
+SOLVER_VERSION = 1
+
+
+def solve(graphs: GraphSet, problem: Problem, run: Run) -> Solution:
+    """Factorise every graph. No decision about one graph looks at another."""
+    backend = choose_backend(run.backend, problem, run.device, int(graphs.num_nodes.max(initial=0)))
+    solution = Solution.blank(graphs, problem.rank, backend.name)
+    work = partial(_solve_batch, backend, solution, run.seed)
+    map_batches(graphs, work, run, bytes_per_graph=backend.bytes_per_graph, threads=backend.threads)
+    return solution
+
+
+def _solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBatch) -> None:
+    problem = backend.problem
+    # Set afresh, because a batch that ran out of memory comes back in halves.
+    solution.steps[batch.indices] = 0
+    solution.objective[batch.indices] = np.inf
+    constants = backend.prepare(batch)
+    state: list[Array] = []
+
+    for number, cycle in enumerate(schedule.cycles(problem, batch.size)):
+        factors = schedule.starting_factors(backend, batch, seed, number) if cycle.restarts else state[0]
+        state = [factors, backend.zeros_like(factors), backend.zeros_like(factors)]
+
+        for steps, ends_cycle in _strides(cycle.steps, backend.stride):
+            report = backend.advance(batch, constants, state, steps)
+            solution.steps[batch.indices] += report.steps.astype(np.int64)
+            is_finished = is_converged = is_best = report.least_margin >= steps.stop_margin
+            if ends_cycle:
+                before = solution.objective[batch.indices]
+                wrong_share = report.wrong / np.maximum(batch.graphs.num_edges[batch.indices], 1)
+                is_stalled = schedule.has_stalled(problem, before, np.minimum(before, report.objective), wrong_share)
+                is_best = is_best | (report.objective < before) | (number == 0)
+                is_finished = is_finished | is_stalled
+                if problem.margin is None:
+                    is_converged = is_stalled
+            solution.converged[batch.indices] = is_converged
+            _record(backend, solution, batch, state[0], report, np.flatnonzero(is_best))
+
+            remaining = np.flatnonzero(~is_finished)
+            if len(remaining) == 0:
+                return
+            if len(remaining) < len(batch):
+                batch = batch[remaining]
+                constants, state = ([backend.take(array, remaining) for array in group] for group in (constants, state))
+
+
+def _strides(steps: Steps, stride: int | None) -> Iterator[tuple[Steps, bool]]:
+    """Yield the steps in pieces, each with whether it is the last. Pieces grow, as late finishes are rare."""
+    start = 0
+    while stride and np.isfinite(steps.stop_margin) and (end := start + max(stride, start // 4)) < len(steps.rates):
+        yield steps._replace(rates=steps.rates[start:end]), False
+        start = end
+    yield steps._replace(rates=steps.rates[start:]), True
+
+
+def _record(
+    backend: Backend, solution: Solution, batch: GraphBatch, factors: Array, report: Report, rows: np.ndarray
+) -> None:
+    if len(rows) == 0:
+        return
+    if len(rows) < len(batch):
+        batch, factors = batch[rows], backend.take(factors, rows)
+    batch.write_nodes(solution.factors, factors)
+    solution.objective[batch.indices] = report.objective[rows]
+    solution.wrong[batch.indices] = report.wrong[rows]

@@ -1,0 +1,111 @@
+"""The solver's tuned choices: starting points, step sizes, and when to stop."""
+
+import math
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from lpcaenc.graphs import GraphBatch
+
+from .backend import Array, Backend, Steps
+from .problem import Problem
+
+#: Without a margin, a graph has converged once a whole cycle lowers its objective by less than this share.
+TOLERANCE = 5e-4
+
+_START_OFFSETS = 1021
+_EPSILON = 1e-8
+# Asked of the kernels on top of the margin, so that it also holds when checked in float64.
+_MARGIN_SLACK = 1e-4
+
+
+class Cycle(NamedTuple):
+    """A run of Adam with fresh moments and a rate that ends at zero."""
+
+    steps: Steps
+    restarts: bool
+
+
+@lru_cache(maxsize=256)
+def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
+    """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
+    plan = _converging_cycle if problem.margin is None else _separating_cycle
+    chosen = [plan(problem, size, 0, problem.max_steps)]
+    for number in count(1):
+        cycle = plan(problem, size, number, problem.max_steps)
+        if sum(len(one.steps.rates) for one in (*chosen, cycle)) > problem.max_steps:
+            break
+        chosen.append(cycle)
+    return tuple(chosen)
+
+
+def has_stalled(problem: Problem, before: np.ndarray, after: np.ndarray, wrong_share: np.ndarray) -> np.ndarray:
+    """Tell which graphs gain nothing from further cycles, given their best objective before and after one."""
+    if problem.margin is None:
+        return before - after <= TOLERANCE * np.maximum(after, 1)
+    # A near miss deserves every restart. Otherwise, the rank is simply too low.
+    return (after > 0.9 * before) & (wrong_share > 0.05)
+
+
+def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
+    """Return noise, with the graph's density as a bias in the first column.
+
+    A graph's noise is a window of one seeded table, at an offset that its own structure picks.
+    """
+    problem, graphs = backend.problem, batch.graphs
+    n, ones = batch.num_nodes, graphs.num_edges[batch.indices]
+    offsets = (graphs.target_sums[batch.indices] * 31 + ones * 7 + n * 131) % _START_OFFSETS
+    table = _noise_table(problem, seed, cycle, 2 ** math.ceil(math.log2(_START_OFFSETS + batch.size)))
+    factors = backend.take(backend.put(table), offsets[:, None] + np.arange(batch.size))
+
+    log_odds = np.log((ones + 0.5) / (n * n - ones + 0.5))
+    # The cap leaves room for the noise within the bound.
+    bias = np.minimum(np.sqrt(np.abs(log_odds) * 1.1 + 0.25), 0.75 * problem.bound)
+    factors[:, :, 0] += backend.put(bias.astype(np.float32)[:, None])
+    factors[:, :, problem.rank] += backend.put(np.copysign(bias, log_odds).astype(np.float32)[:, None])
+    return factors
+
+
+@lru_cache(maxsize=8)
+def _noise_table(problem: Problem, seed: int, cycle: int, rows: int) -> np.ndarray:
+    # The generator fills row after row, so a longer table begins with the shorter one.
+    table = np.random.default_rng([seed, cycle]).random((rows, 2 * problem.rank), dtype=np.float32) * 2 - 1
+    return table * ((0.1 if problem.gamma else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem))
+
+
+def _separating_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+    """Most graphs reach the margin early in the first cycle. The rest alternate between going on and restarting."""
+    assert problem.margin is not None
+    length = min(150 * 2 ** min((number + 1) // 2, 2), most_steps)
+    peak, beta1 = (0.42, 0.75) if number == 0 else (0.4, 0.9)
+    rates = peak * (1 - np.arange(length) / length)
+    steps = _adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK)
+    return Cycle(steps, restarts=number % 2 == 0)
+
+
+def _converging_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+    """One fast descent, a short and gentle cycle that tests it, and then ever longer ones."""
+    share = 1 if number == 0 else 0.35 * 2 ** min(number - 1, 4)
+    length = min(round(13 * size**0.35 * share), most_steps)
+    time = np.arange(length)
+    rates = (0.8 if number == 0 else 0.2) * (1 - time / length) ** 0.65 * np.minimum((time + 1) / 5, 1)
+    # Momentum pays only where there are enough steps left to damp it.
+    beta1 = min(max(1 - 1.3 / math.sqrt(length), 0.5), 0.93)
+    return Cycle(_adam(problem, rates, beta1, 0.8, math.inf), restarts=number == 0)
+
+
+def _adam(problem: Problem, rates: np.ndarray, beta1: float, beta2: float, stop_margin: float) -> Steps:
+    time = np.arange(1, len(rates) + 1)
+    corrected = rates * np.sqrt(1 - beta2**time) / (1 - beta1**time) * _rank_scale(problem) * _bound_scale(problem)
+    return Steps(corrected.astype(np.float32), beta1, beta2, _EPSILON, stop_margin)
+
+
+def _rank_scale(problem: Problem) -> float:
+    # Adam moves every entry equally far, and a logit sums k such moves.
+    return min(1.0, math.sqrt(8 / problem.rank))
+
+
+def _bound_scale(problem: Problem) -> float:
+    return min(1.0, problem.bound / 2)
