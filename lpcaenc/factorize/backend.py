@@ -1,5 +1,6 @@
 """What a back end does: advance a padded batch by some steps, and report each graph's state."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -54,6 +55,8 @@ class Backend(ABC):
     #: How many steps to take between two chances to drop the graphs that have reached their margin.
     #: ``None`` where such graphs cost nothing, because the kernel leaves each one by itself.
     stride: ClassVar[int | None] = None
+    #: ``auto`` leaves larger graphs to PyTorch.
+    max_auto_size: ClassVar[float] = math.inf
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.problem = problem

@@ -1,7 +1,6 @@
 """The one solver loop. It owns batching, cycles, stopping and the removal of finished graphs."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from . import schedule
 from .backend import Array, Backend, Report, Steps
 from .problem import Problem, Solution
 from .selection import choose_backend
+from .torch_backend import TorchBackend
 
 #: Goes up whenever a change moves the factors.
 SOLVER_VERSION = 1
@@ -18,10 +18,19 @@ SOLVER_VERSION = 1
 
 def solve(graphs: GraphSet, problem: Problem, run: Run) -> Solution:
     """Factorise every graph. No decision about one graph looks at another."""
-    backend = choose_backend(run.backend, problem, run.device, int(graphs.num_nodes.max(initial=0)))
-    solution = Solution.blank(graphs, problem.rank, backend.name)
-    work = partial(_solve_batch, backend, solution, run.seed)
-    map_batches(graphs, work, run, bytes_per_graph=backend.bytes_per_graph, threads=backend.threads)
+    chosen = choose_backend(run.backend, problem, run.device)
+    solution = Solution.blank(graphs, problem.rank, chosen.name)
+
+    def backend_for(size: int) -> Backend:
+        return TorchBackend(problem, run.device) if run.backend == "auto" and size > chosen.max_auto_size else chosen
+
+    def work(batch: GraphBatch) -> None:
+        backend = backend_for(batch.size)
+        if backend is not chosen:
+            solution.backend = f"{chosen.name}+{backend.name}"
+        _solve_batch(backend, solution, run.seed, batch)
+
+    map_batches(graphs, work, run, bytes_per_graph=lambda n: backend_for(n).bytes_per_graph(n), threads=chosen.threads)
     return solution
 
 

@@ -25,13 +25,11 @@ class _Fused(NamedTuple):
     class_name: str
     device_type: str
     max_rank: float
-    #: Where ``auto`` turns to PyTorch, which spreads one large graph over the whole device.
-    max_auto_nodes: float
 
 
 _FUSED = {
-    "numba": _Fused("NumbaBackend", "cpu", math.inf, math.inf),
-    "triton": _Fused("TritonBackend", "cuda", 32, 2048),
+    "numba": _Fused("NumbaBackend", "cpu", math.inf),
+    "triton": _Fused("TritonBackend", "cuda", 32),
 }
 
 
@@ -42,10 +40,10 @@ def check_backend(name: str, device: torch.device) -> None:
         raise ValueError(f"backend {name!r} needs a {_FUSED[name].device_type} device, but the device is '{device}'")
 
 
-def choose_backend(name: str, problem: Problem, device: torch.device, most_nodes: int) -> Backend:
+def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend:
     if name == "auto":
         name, fused = next(item for item in _FUSED.items() if item[1].device_type == device.type)
-        if problem.rank > fused.max_rank or most_nodes > fused.max_auto_nodes:
+        if problem.rank > fused.max_rank:
             name = "torch"
     if name == "torch":
         return TorchBackend(problem, device)

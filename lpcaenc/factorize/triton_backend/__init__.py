@@ -16,20 +16,23 @@ from .kernel import advance_graphs
 def launch_settings(problem: Problem, size: int) -> dict[str, Any]:
     """Return the kernel's compile-time settings. They depend on the padded size, and so on n alone."""
     width = max(16, triton.next_power_of_2(2 * problem.rank))  # tl.dot takes no side below 16
-    rows = 32 if size <= 32 else 64
+    # The largest tiles that build for sm_90 without spilling registers.
+    rows, warps = (16, 4) if width > 32 else (32, 2) if width == 16 and size <= 32 else (64, 4)
     return {
         "HAS_SIMILARITY": bool(problem.gamma),
         "WIDTH": width,
         "ROWS": rows,
-        "COLUMNS": 32 if width == 16 else 16,
-        "num_warps": rows // 16,
+        "COLUMNS": 16,
+        "num_warps": warps,
         # Loading ahead could cross the barriers between steps, and the tiles come from cache anyway.
         "num_stages": 1,
+        "enable_fp_fusion": True,
     }
 
 
 class TritonBackend(Backend):
     name = "triton"
+    max_auto_size = 2048  # a graph gets one multiprocessor here, and the whole device from PyTorch
 
     def bytes_per_graph(self, size: int) -> int:
         return 4 * size * (4 * size + 16 * self.problem.rank)
