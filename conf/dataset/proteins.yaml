@@ -1,3 +1,3 @@
 name: proteins
-rank: 12
+rank: 8
 gamma: 0.4
