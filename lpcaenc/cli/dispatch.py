@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
 
     def job(cfg: DictConfig) -> object:
+        # Importing PyG triggers this, and a user can do nothing about it.
+        warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
         with report_job_errors():
             # Imported late: the commands load torch, and --help should answer at once.
             return import_module(f"lpcaenc.cli.{command}").run(cfg)
