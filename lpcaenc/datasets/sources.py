@@ -1,5 +1,7 @@
 """Opening PyG's dataset classes without putting a user's files at risk."""
 
+import ctypes
+import platform
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -43,6 +45,7 @@ class Source:
                     self._download(root)
                 if not self._is_processed(root):
                     self.open(str(root), force_reload=True)
+            _return_freed_memory()
         return FlatStorage.of(self.open(str(root), **split))
 
     def _missing_files(self, root: Path) -> list[str]:
@@ -68,3 +71,9 @@ class Source:
                 ) from error
             for folder in (self.processed, self.raw):
                 shutil.copytree(Path(staging, folder), root / folder, copy_function=shutil.move, dirs_exist_ok=True)
+
+
+def _return_freed_memory() -> None:
+    # Processing frees many small tensors, whose pages glibc would keep: 330 MB after Peptides-func.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
