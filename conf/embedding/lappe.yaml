@@ -1,0 +1,2 @@
+kind: eigenpairs
+sign_flip: true

@@ -1,0 +1,22 @@
+# @package _global_
+# GraphGPS's set-up for Peptides-func.
+defaults:
+  - override /dataset: peptides_func
+  - override /model: gps
+  - override /encoding: lappe
+
+model:
+  local: gatedgcn
+  num_layers: 4
+  width: 96
+  attention_dropout: 0.5
+  head: linear
+embedding:
+  width: 16
+training:
+  epochs: 200
+  batch_size: 128
+  learning_rate: 3.0e-4
+  weight_decay: 0.0
+  schedule: cosine_by_epoch
+  warmup_epochs: 10

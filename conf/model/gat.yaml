@@ -1,0 +1,6 @@
+defaults:
+  - gine
+  - _self_
+
+conv: gat
+heads: 4

@@ -1,0 +1,5 @@
+defaults:
+  - gine
+  - _self_
+
+conv: gatedgcn

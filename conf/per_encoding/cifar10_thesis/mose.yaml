@@ -1,0 +1,4 @@
+# @package _global_
+encoding:
+  patterns: connected
+  log: true

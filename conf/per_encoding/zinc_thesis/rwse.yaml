@@ -1,0 +1,5 @@
+# @package _global_
+model:
+  wide_layers: 0
+embedding:
+  hidden: 28

@@ -1,0 +1,50 @@
+defaults:
+  - common
+  - dataset: nci5k
+  - encoding: lpca_sim
+  - model: gps
+  - _self_
+  # Encodings that want another embedding than the one below have a file of their name.
+  - optional embedding: ${encoding}
+  - experiment: null
+  # What an experiment changes for one encoding.
+  - optional per_encoding: ${experiment}/${encoding}
+
+# The networks between the encoding and the model. A run's config.yaml has the sizes that null stood for.
+embedding:
+  # mlp, linear or eigenpairs
+  kind: mlp
+  # The model's columns that the encoding takes. null: as many as the encoding has.
+  width: 16
+  # null: the encoding's width (mlp), or twice the width above (eigenpairs).
+  hidden: null
+  batch_norm: false
+  sign_flip: false
+  pair_hidden: 16
+  # Whether attention reads a pair encoding on all pairs, or on the edges alone.
+  all_pairs: true
+
+training:
+  epochs: 30
+  batch_size: 64
+  learning_rate: 2.0e-3
+  weight_decay: 1.0e-5
+  # cosine, cosine_by_epoch or one_cycle
+  schedule: cosine
+  warmup_epochs: 2
+  clip_norm: 1.0
+  # 32-true, bf16-mixed or 16-mixed
+  precision: 32-true
+
+# The folder or checkpoint of an interrupted run with the same settings.
+resume: null
+tensorboard: false
+compile: false
+
+hydra:
+  help:
+    header: |
+      Train a model on a dataset and an encoding. For example:
+
+        lpcaenc train dataset=zinc model=gte encoding=rwse training.epochs=100
+        lpcaenc train -m experiment=zinc_short encoding=none,lpca_sim,rwse seed=0,1,2

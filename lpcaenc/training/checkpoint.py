@@ -1,0 +1,72 @@
+"""Checkpoints: one safetensors file whose header holds everything that is not a tensor, as JSON."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+FORMAT_VERSION = 1
+CHECKPOINT_NAME = "checkpoint.safetensors"
+
+
+def save_checkpoint(state: Mapping[str, Any], path: Path) -> None:
+    """Write nested tensors and JSON values. A kill at any moment leaves the old file or the new one."""
+    tensors: dict[str, Tensor] = {}
+
+    def set_aside(tensor: Tensor) -> dict[str, str]:
+        name = str(len(tensors))
+        tensors[name] = tensor.detach().cpu().contiguous()
+        return {"__tensor__": name}
+
+    header = {"format_version": str(FORMAT_VERSION), "state": json.dumps(state, default=set_aside)}
+    unfinished = path.with_suffix(".part")
+    with unfinished.open("wb") as file:
+        file.write(save(tensors, header))
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
+
+
+def load_checkpoint(path: Path | str) -> dict[str, Any]:
+    """Read a checkpoint, given its file or the folder of its run. No code from the file is run.
+
+    ``best_model`` is the ``state_dict`` at the best validation epoch, and ``run`` says what was trained on what.
+    """
+    path = Path(path) / CHECKPOINT_NAME if Path(path).is_dir() else Path(path)
+    if not path.is_file():
+        raise ValueError(f"there is no checkpoint at {path}")
+    try:
+        with safe_open(path, framework="pt") as file:
+            header = file.metadata() or {}
+            if (version := header.get("format_version")) != str(FORMAT_VERSION):
+                raise ValueError(f"{path} has checkpoint format {version}; this version reads {FORMAT_VERSION}")
+            return json.loads(
+                header["state"],
+                object_hook=lambda node: file.get_tensor(node["__tensor__"]).clone() if "__tensor__" in node else node,
+            )
+    except SafetensorError as error:
+        raise ValueError(f"{path} is damaged or is not a checkpoint: {error}") from error
+
+
+def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: Path) -> None:
+    """Refuse to continue a checkpoint under other settings, naming those that differ."""
+    before, now = _flatten(stored), _flatten(json.loads(json.dumps(current)))
+    changes = [
+        f"{name} was {before.get(name)!r} and is now {now.get(name)!r}"
+        for name in before | now
+        if before.get(name) != now.get(name)
+    ]
+    if changes:
+        raise ValueError(f"the checkpoint in {path} belongs to another run: {'; '.join(changes)}")
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in tree.items():
+        flat.update(_flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value})
+    return flat

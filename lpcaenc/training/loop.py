@@ -1,0 +1,170 @@
+"""The training loop: epochs, selection on the validation score, logs and checkpoints."""
+
+import math
+import time
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.loggers import TensorBoardLogger
+from lightning_fabric.plugins.environments import LightningEnvironment
+from torch import nn
+from tqdm import tqdm
+
+from lpcaenc.datasets import GraphDataset
+from lpcaenc.models.checks import check_choice, check_integers
+from lpcaenc.training.checkpoint import CHECKPOINT_NAME, check_same_run, load_checkpoint, save_checkpoint
+from lpcaenc.training.settings import TrainingSettings
+from lpcaenc.training.tasks import TASKS
+from lpcaenc.training.trainer import Trainer
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """Scores in evaluation mode at ``best_epoch`` (counted from 1), and in ``history`` a row for every epoch."""
+
+    metric: str
+    train: float
+    val: float
+    test: float
+    best_epoch: int
+    parameters: int
+    history: pd.DataFrame
+
+
+def fit(
+    model: nn.Module,
+    dataset: GraphDataset,
+    settings: TrainingSettings,
+    *,
+    seed: int = 0,
+    device: str = "auto",
+    directory: Path | str | None = None,
+    resume: Path | str | None = None,
+    description: Mapping[str, Any] | None = None,
+    tensorboard: bool = False,
+    compile: bool = False,
+    progress: bool = False,
+) -> TrainingResult:
+    """Train ``model`` and leave it with the weights of the first epoch that has the best validation score.
+
+    Args:
+        model: A module from a batch to [graphs, outputs].
+        dataset: The graphs, with any encoding attached, and their splits and task.
+        settings: The optimisation.
+        seed: Decides the order of the graphs, dropout and sign flips. The initial weights are the caller's.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+        directory: Gets ``history.csv`` and a checkpoint after every epoch. If it has one, the run continues from it.
+        resume: A checkpoint or run folder to continue from when ``directory`` has no checkpoint.
+        description: JSON values that identify the model and the encoding. Checkpoints record them, and a run
+            continues only if they, ``settings`` and ``seed`` are unchanged.
+        tensorboard: Whether to log to ``directory/tensorboard`` too.
+        compile: Whether to use ``torch.compile``.
+        progress: Whether to show a progress bar.
+    """
+    _check_run(dataset, seed)
+    if tensorboard and directory is None:
+        raise ValueError("tensorboard needs a directory")
+    folder = None if directory is None else Path(directory)
+    run = {"dataset": dataset.name, "training": asdict(settings), "seed": seed, **(description or {})}
+    task = TASKS[dataset.task]
+    fabric = make_fabric(device, settings.precision, folder if tensorboard else None)
+    trainer = Trainer(fabric, model, dataset.graphs, dataset.splits, task, settings, compile)
+
+    state: dict[str, Any] = {"run": run, "history": [], "best_epoch": 0, "best_model": None}
+    if (checkpoint := find_checkpoint(run, folder, resume)) is not None:
+        trainer.load_state_dict(checkpoint)
+        state = {name: checkpoint[name] for name in state}
+    history = state["history"]
+
+    steps = trainer.steps_per_epoch
+    with tqdm(total=settings.epochs * steps, initial=len(history) * steps, unit="step", disable=not progress) as bar:
+        for epoch in range(len(history) + 1, settings.epochs + 1):
+            row = _run_epoch(trainer, epoch, seed, bar)
+            if not history or task.improves(row["val"], history[state["best_epoch"] - 1]["val"]):
+                state.update(best_epoch=epoch, best_model=deepcopy(model.state_dict()))
+            history.append(row)
+            bar.set_postfix({"epoch": epoch, "loss": row["train_loss"], f"val {task.metric}": row["val"]})
+            fabric.log_dict(row, step=epoch)
+            _save(folder, state | trainer.state_dict())
+    if checkpoint is not None:  # A finished run that is resumed in a new folder has written nothing yet.
+        _save(folder, state | trainer.state_dict())
+    for logger in fabric.loggers:
+        logger.finalize("success")
+
+    model.load_state_dict(state["best_model"])
+    return TrainingResult(
+        metric=task.metric,
+        **{split: trainer.evaluate(split) for split in SPLITS},
+        best_epoch=state["best_epoch"],
+        parameters=sum(parameter.numel() for parameter in model.parameters()),
+        history=pd.DataFrame(history),
+    )
+
+
+def make_fabric(device: str, precision: Any, tensorboard_in: Path | None = None) -> Fabric:
+    """A Fabric for one process on one device."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    check_choice("device", device, ["cpu", *(["cuda"] if torch.cuda.is_available() else []), *_gpu_names()])
+    accelerator, _, index = device.partition(":")
+    if precision == "16-mixed" and accelerator == "cpu":
+        raise ValueError("precision=16-mixed needs a GPU; on a CPU use bf16-mixed or 32-true")
+    try:
+        loggers = [] if tensorboard_in is None else [TensorBoardLogger(tensorboard_in, "tensorboard", version="")]
+    except ModuleNotFoundError as error:
+        raise ValueError("tensorboard is not installed: pip install 'lpcaenc[tensorboard]'") from error
+    # Left to detect its surroundings, Fabric takes the tasks of a SLURM job for the ranks of one run.
+    return Fabric(
+        accelerator=accelerator,
+        devices=[int(index)] if index else 1,
+        precision=precision,
+        plugins=LightningEnvironment(),
+        loggers=loggers,
+    )
+
+
+def find_checkpoint(run: Mapping[str, Any], folder: Path | None, resume: Path | str | None) -> dict[str, Any] | None:
+    """The checkpoint to continue from, if any. One of another run is refused, so that it is never overwritten."""
+    source = folder if folder is not None and (folder / CHECKPOINT_NAME).exists() else resume
+    if source is None:
+        return None
+    checkpoint = load_checkpoint(source)
+    check_same_run(checkpoint["run"], run, Path(source))
+    return checkpoint
+
+
+def _gpu_names() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
+def _check_run(dataset: GraphDataset, seed: int) -> None:
+    check_integers(0, seed=seed)
+    check_choice("task", dataset.task, TASKS)
+    for split in SPLITS:
+        if len(dataset.splits.get(split, ())) == 0:
+            raise ValueError(f"the {split} split of {dataset.name} has no graphs")
+
+
+def _run_epoch(trainer: Trainer, epoch: int, seed: int, bar: tqdm) -> dict[str, float]:
+    start, cpu_start, learning_rate = time.perf_counter(), time.process_time(), trainer.learning_rate
+    loss = trainer.train_epoch(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]), bar)
+    if not math.isfinite(loss):
+        raise ValueError(f"the loss is {loss} in epoch {epoch}; lower learning_rate, or look for NaN in the data")
+    row = {"epoch": epoch, "learning_rate": learning_rate, "train_loss": loss, "val": trainer.evaluate("val")}
+    return row | {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+
+
+def _save(folder: Path | None, state: Mapping[str, Any]) -> None:
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+        save_checkpoint(state, folder / CHECKPOINT_NAME)
+        pd.DataFrame(state["history"]).to_csv(folder / "history.csv", index=False)

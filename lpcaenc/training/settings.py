@@ -1,0 +1,63 @@
+"""The settings of a training run, and the learning-rate schedules that they choose between."""
+
+import math
+from dataclasses import dataclass
+
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
+
+from lpcaenc.models.checks import check_choice, check_integers, check_numbers
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """Everything about the optimisation that affects the trained weights. The optimiser is AdamW.
+
+    Args:
+        epochs: Passes over the training graphs.
+        batch_size: Graphs per step.
+        learning_rate: The peak rate.
+        weight_decay: AdamW's decay, on every parameter.
+        schedule: ``"cosine"`` rises linearly and then follows half a cosine to zero, step by step.
+            ``"cosine_by_epoch"`` is GraphGPS's form, constant within an epoch, whose first epoch learns next to
+            nothing. ``"one_cycle"`` is torch's ``OneCycleLR``.
+        warmup_epochs: The length of the rise.
+        clip_norm: The largest norm of the whole gradient, or ``None`` for no clipping.
+        precision: ``"32-true"``, ``"bf16-mixed"`` or ``"16-mixed"``.
+    """
+
+    epochs: int = 50
+    batch_size: int = 64
+    learning_rate: float = 1e-3
+    weight_decay: float = 1e-5
+    schedule: str = "cosine"
+    warmup_epochs: float = 2
+    clip_norm: float | None = 1.0
+    precision: str = "32-true"
+
+    def __post_init__(self) -> None:
+        check_integers(1, epochs=self.epochs, batch_size=self.batch_size)
+        rates = {"learning_rate": self.learning_rate, "weight_decay": self.weight_decay}
+        check_numbers(0, math.inf, warmup_epochs=self.warmup_epochs, **rates)
+        if self.clip_norm is not None:
+            check_numbers(1e-12, math.inf, clip_norm=self.clip_norm)
+        check_choice("schedule", self.schedule, ("cosine", "cosine_by_epoch", "one_cycle"))
+        check_choice("precision", self.precision, ("32-true", "bf16-mixed", "16-mixed"))
+        if self.schedule == "one_cycle" and not 0 < self.warmup_epochs < self.epochs:
+            raise ValueError(f"one_cycle needs 0 < warmup_epochs < epochs; got {self.warmup_epochs} and {self.epochs}")
+
+    def scheduler(self, optimizer: Optimizer, steps_per_epoch: int) -> LRScheduler:
+        """The schedule, to be stepped after every batch."""
+        if self.schedule == "one_cycle":
+            steps = self.epochs * steps_per_epoch
+            return OneCycleLR(optimizer, self.learning_rate, steps, pct_start=self.warmup_epochs / self.epochs)
+        if self.schedule == "cosine_by_epoch":
+            return LambdaLR(optimizer, lambda step: self._cosine_factor(step // steps_per_epoch))
+        return LambdaLR(optimizer, lambda step: self._cosine_factor(step / steps_per_epoch))
+
+    def _cosine_factor(self, epoch: float) -> float:
+        if epoch >= self.epochs:
+            return 0.0
+        if epoch < self.warmup_epochs:
+            return max(1e-6, epoch / self.warmup_epochs)
+        return (1 + math.cos(math.pi * (epoch - self.warmup_epochs) / (self.epochs - self.warmup_epochs))) / 2

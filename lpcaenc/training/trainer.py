@@ -1,0 +1,110 @@
+"""A model with its optimiser and data: one epoch, one evaluation, and the state that a resume needs."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from lightning_fabric import Fabric
+from torch import Tensor, nn
+from torch_geometric.data import InMemoryDataset
+from tqdm import tqdm
+
+from lpcaenc.training.settings import TrainingSettings
+from lpcaenc.training.store import GraphStore
+from lpcaenc.training.tasks import TaskRules
+
+
+class Trainer:
+    """Runs ``model`` on the graphs of ``splits``, on the device and in the precision that ``fabric`` was given."""
+
+    def __init__(
+        self,
+        fabric: Fabric,
+        model: nn.Module,
+        graphs: InMemoryDataset,
+        splits: Mapping[str, Tensor],
+        task: TaskRules,
+        settings: TrainingSettings,
+        compile: bool = False,
+    ) -> None:
+        self.fabric, self.model, self.task, self.settings = fabric, model, task, settings
+        self.store = GraphStore(graphs, fabric.device)
+        self.splits = {name: indices.numpy() for name, indices in splits.items()}
+        self.steps_per_epoch = math.ceil(len(self.splits["train"]) / settings.batch_size)
+        self._forward = fabric.setup_module(model)
+        if compile:
+            self._forward = torch.compile(self._forward, dynamic=True)  # type: ignore[assignment]
+        self._parameters = list(model.parameters())
+        # Fabric cannot clip the gradients of a fused optimiser while it scales the loss for float16.
+        fused = settings.precision != "16-mixed"
+        self._optimizer = torch.optim.AdamW(
+            self._parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=fused
+        )
+        self._scheduler = settings.scheduler(self._optimizer, self.steps_per_epoch)
+        self._stepper: Any = fabric.setup_optimizers(self._optimizer)
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate of the next step."""
+        return float(self._scheduler.get_last_lr()[0])
+
+    def train_epoch(self, seed: int, bar: tqdm | None = None) -> float:
+        """Take one pass over the shuffled training graphs and return the mean loss per graph.
+
+        ``seed`` decides the order, dropout and sign flips, so a resume needs no generator state.
+        """
+        device = self.fabric.device
+        order = np.random.default_rng(seed).permutation(self.splits["train"])
+        total_loss = torch.zeros((), device=device)
+        self.model.train()
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            # torch.manual_seed would also reach the GPUs that fork_rng does not restore.
+            generator = (
+                torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+            )
+            generator.manual_seed(seed)
+            for batch in self.store.batches(order, self.settings.batch_size):
+                loss = self.task.loss(self._forward(batch), batch.y)
+                self.fabric.backward(loss)
+                if self.settings.clip_norm is not None:
+                    self.fabric.clip_gradients(
+                        self.model, self._stepper, max_norm=self.settings.clip_norm, error_if_nonfinite=False
+                    )
+                self._stepper.step()
+                self._stepper.zero_grad()
+                self._scheduler.step()
+                total_loss += loss.detach() * len(batch.node_counts)
+                if bar is not None:
+                    bar.update()
+        return total_loss.item() / len(order)
+
+    @torch.no_grad()
+    def evaluate(self, split: str) -> float:
+        """The task's score over a whole split."""
+        indices = self.splits[split]
+        # Batch mates do not matter in evaluation, so graphs of like size go together and need little padding.
+        indices = indices[np.argsort(self.store.node_counts[indices], kind="stable")]
+        self.model.eval()
+        pairs = [(self._forward(batch), batch.y) for batch in self.store.batches(indices, self.settings.batch_size)]
+        outputs, targets = (torch.cat(parts).cpu() for parts in zip(*pairs, strict=True))
+        return self.task.score(outputs, targets).item()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._stateful().items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        # JSON has turned the optimiser's parameter numbers into strings.
+        moments = {int(number): values for number, values in state["optimizer"]["state"].items()}
+        state = {**state, "optimizer": {**state["optimizer"], "state": moments}}
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+
+    def _stateful(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "optimizer": self._optimizer,
+            "scheduler": self._scheduler,
+            "loss_scaler": self.fabric.strategy.precision,
+        }
