@@ -7,8 +7,6 @@ undirected, and it is asked for as many eigenpairs as we compute. Our times incl
 """
 
 import argparse
-import platform
-import time
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +19,8 @@ from torch_geometric.transforms import AddLaplacianEigenvectorPE, AddRandomWalkP
 from lpcaenc import RWSE, LapPE, encode
 from lpcaenc.datasets import load_dataset
 
+from .common import RESULTS, hardware, publish, spanning_positions, timings
+
 STEPS, EIGENPAIRS = 20, 8
 SAMPLE_SIZES = {"zinc": 4000, "peptides_func": 500}
 # PyG's transform also computes the trivial eigenvector, and then drops it.
@@ -30,20 +30,10 @@ CONTENDERS = [
 ]
 
 
-def spanning_sample(graphs, count):
-    """Pick graphs evenly along the order of their sizes."""
-    by_size = graphs.slices["x"].diff().argsort(stable=True)
-    return graphs[by_size[np.linspace(0, len(by_size) - 1, count).round().astype(int)]]
-
-
 def best_time(function, repeats):
     """Return the least seconds of some calls, so that compiling and first use are left out, and the last result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+    seconds, result = timings(function, repeats)
+    return min(seconds), result
 
 
 def compare(name, graphs, device, repeats):
@@ -75,21 +65,16 @@ def main():
     parser.add_argument("--device", default="cpu", help="for lpcaenc; PyG's transforms run on the CPU")
     parser.add_argument("--threads", type=int, default=1, help="for both sides")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "baseline_encodings.csv")
+    parser.add_argument("--out", type=Path, default=RESULTS / "baseline_encodings.csv")
     arguments = parser.parse_args()
 
     torch.set_num_threads(arguments.threads)
     rows = []
     with threadpool_limits(arguments.threads):
         for name, count in SAMPLE_SIZES.items():
-            graphs = spanning_sample(load_dataset(name, arguments.data_dir).graphs, count)
-            rows += compare(name, graphs, arguments.device, arguments.repeats)
-    table = pd.DataFrame(rows)
-    print(table.to_string(index=False, float_format="{:.3g}".format))
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    table = table.assign(threads=arguments.threads, machine=platform.machine(), torch=torch.__version__)
-    table.to_csv(arguments.out, index=False, float_format="%.4g")
-    print(f"Saved to {arguments.out}")
+            graphs = load_dataset(name, arguments.data_dir).graphs
+            rows += compare(name, graphs[spanning_positions(graphs, count)], arguments.device, arguments.repeats)
+    publish(pd.DataFrame(rows), arguments.out, threads=arguments.threads, hardware=hardware(arguments.device))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse
 from scipy.optimize import OptimizeResult, minimize
+from scipy.sparse.linalg import svds
 
 BOUND = 4.0
 
@@ -20,6 +23,14 @@ def similarity_laplacian(adjacency: np.ndarray) -> np.ndarray:
     degrees = adjacency.sum(1)
     weights = 1 / (degrees[:, None] + degrees - 2 * adjacency @ adjacency.T + 1) ** 2
     return np.diag(weights.sum(1)) - weights
+
+
+def relative_error(adjacency: np.ndarray, reconstruction: np.ndarray) -> float:
+    return np.sqrt(np.count_nonzero(reconstruction != (adjacency > 0)) / max(adjacency.sum(), 1))
+
+
+def least_margin(adjacency: np.ndarray, left: np.ndarray, right: np.ndarray) -> float:
+    return ((2 * adjacency - 1) * (np.asarray(left).astype(float) @ np.asarray(right).astype(float).T)).min()
 
 
 class Objective:
@@ -48,8 +59,8 @@ class Objective:
 
     def judge(self, factors: np.ndarray, evaluations: int = 0) -> Fit:
         value, _ = self(factors.astype(np.float64))
-        wrong = np.count_nonzero((self.margins * self.signs > 0) != (self.adjacency > 0))
-        return Fit(value, np.sqrt(wrong / max(self.adjacency.sum(), 1)), self.margins.min(), evaluations)
+        error = relative_error(self.adjacency, self.margins * self.signs > 0)
+        return Fit(value, error, self.margins.min(), evaluations)
 
 
 def fit(adjacency: np.ndarray, rank: int, gamma: float, seed: int = 0, margin: float | None = None) -> Fit:
@@ -71,3 +82,12 @@ def fit(adjacency: np.ndarray, rank: int, gamma: float, seed: int = 0, margin: f
         options={"maxiter": 3000 if gamma else 2000},
     )
     return objective.judge(result.x, result.nfev)
+
+
+def truncated_svd(adjacency: np.ndarray, rank: int, sparse: bool = False) -> Fit:
+    if sparse and rank < len(adjacency):
+        left, values, right = svds(scipy.sparse.csr_array(adjacency), rank, random_state=0)
+    else:
+        left, values, right = scipy.linalg.svd(adjacency, check_finite=False)
+    product = left[:, :rank] * values[:rank] @ right[:rank]
+    return Fit(((product - adjacency) ** 2).sum(), relative_error(adjacency, product > 0.5), np.nan, 0)

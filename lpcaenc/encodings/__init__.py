@@ -1,5 +1,7 @@
 """One small class per encoding, the result, its stored form and cache, and the PyG transform."""
 
+from lpcaenc.factorize import BackendWarning
+
 from .api import ConvergenceWarning, encode
 from .base import Encoding, Features
 from .controls import NoEncoding, RandomFeatures
@@ -17,6 +19,7 @@ __all__ = [
     "RWSE",
     "TSVD",
     "AddEncoding",
+    "BackendWarning",
     "ConvergenceWarning",
     "DamagedResultError",
     "Encoding",

@@ -157,7 +157,5 @@ def _find_device(device: str | torch.device, backend: str) -> torch.device:
 
 def _check_sizes(num_nodes: np.ndarray, encoding: Encoding) -> None:
     if num_nodes.max(initial=0) > encoding.max_nodes:
-        graph = num_nodes.argmax()
-        raise ValueError(
-            f"graph {graph} has {num_nodes[graph]:,} nodes; {type(encoding).__name__} takes at most {encoding.max_nodes:,}"
-        )
+        graph, name = num_nodes.argmax(), type(encoding).__name__
+        raise ValueError(f"graph {graph} has {num_nodes[graph]:,} nodes; {name} takes at most {encoding.max_nodes:,}")

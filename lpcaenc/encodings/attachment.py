@@ -25,10 +25,8 @@ def check_attr_name(attr_name: str) -> None:
 def attach(features: Features, fingerprint: str, graphs: Graphs, attr_name: str, pairs: bool) -> Any:
     check_attr_name(attr_name)
     items = as_sequence(graphs)
-    is_flat = has_flat_storage(items)
-    if isinstance(items, Batch):
-        items = items.to_data_list()
-    elif not is_flat:
+    is_flat = has_flat_storage(items) and len(items) > 0
+    if not is_flat and not isinstance(items, Batch):
         items = [to_data(graph, f"graph {position}") for position, graph in enumerate(items)]
     edges = read_edges(items)
     if GraphSet.from_edges(edges).fingerprint != fingerprint:
@@ -38,9 +36,9 @@ def attach(features: Features, fingerprint: str, graphs: Graphs, attr_name: str,
     attributes = new_attributes(features, edges, attr_name, pairs)
     if is_flat:
         return _on_dataset(items, attributes)
+    if isinstance(items, Batch):
+        return on_batch(items, attributes)
     attached = [on_data(data, attributes, position) for position, data in enumerate(items)]
-    if isinstance(graphs, Batch):
-        return Batch.from_data_list(attached)
     return attached[0] if isinstance(graphs, Data) else attached
 
 
@@ -60,25 +58,38 @@ def new_attributes(features: Features, edges: EdgeList, attr_name: str, pairs: b
 
 
 def on_data(data: Data, attributes: _Attributes, position: int) -> Data:
-    data = copy.copy(data)
-    device = None if data.edge_index is None else getattr(data.edge_index, "device", None)
-    for name, (values, pointer) in attributes.items():
-        data[name] = torch.from_numpy(values[pointer[position] : pointer[position + 1]]).to(device)
-    return data
+    own = {name: values[pointer[position] : pointer[position + 1]] for name, (values, pointer) in attributes.items()}
+    return _copy_with(data, own)
+
+
+def on_batch(batch: Any, attributes: _Attributes) -> Batch:
+    batch = _copy_with(batch, {name: values for name, (values, _) in attributes.items()})
+    # What PyG needs to take the batch apart again.
+    batch._slice_dict = batch._slice_dict | _slices(attributes)
+    batch._inc_dict = batch._inc_dict | {name: torch.zeros(batch.num_graphs, dtype=torch.long) for name in attributes}
+    return batch
 
 
 def _on_dataset(dataset: InMemoryDataset, attributes: _Attributes) -> InMemoryDataset:
     # A selection is collated afresh, since the storage that it shares also holds other graphs.
     dataset = copy.copy(dataset) if dataset._indices is None else dataset.copy()
-    if dataset.slices is None:  # PyG stores a lone graph without slices
-        dataset._data = on_data(dataset._data, attributes, 0)
-    else:
-        dataset._data, dataset.slices = copy.copy(dataset._data), dict(dataset.slices)
-        for name, (values, pointer) in attributes.items():
-            dataset._data[name] = torch.from_numpy(values).to(dataset._data.edge_index.device)
-            dataset.slices[name] = torch.from_numpy(pointer)
+    dataset._data = _copy_with(dataset._data, {name: values for name, (values, _) in attributes.items()})
+    if dataset.slices is not None:  # PyG stores a lone graph without slices
+        dataset.slices = dataset.slices | _slices(attributes)
     dataset._data_list = None
     return dataset
+
+
+def _copy_with(data: Data, arrays: dict[str, np.ndarray]) -> Data:
+    data = copy.copy(data)
+    device = getattr(data.edge_index, "device", None)
+    for name, values in arrays.items():
+        data[name] = torch.from_numpy(values).to(device)
+    return data
+
+
+def _slices(attributes: _Attributes) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(pointer) for name, (_, pointer) in attributes.items()}
 
 
 def _difference(encoded: np.ndarray, given: np.ndarray) -> str:

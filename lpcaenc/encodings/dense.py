@@ -8,11 +8,6 @@ import torch
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 
-def cpu_threads(run: Run) -> int:
-    """Return how many batches to work on at once. Small matrices gain nothing from threads within an operation."""
-    return torch.get_num_threads() if run.device.type == "cpu" else 1
-
-
 def dense_node_features(
     graphs: GraphSet,
     run: Run,
@@ -40,7 +35,7 @@ def dense_node_features(
     def bytes_per_graph(size: int) -> int:
         return 8 * size * (matrices * size + 3 * width)
 
-    map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, pad=pad, threads=cpu_threads(run))
+    map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, pad=pad, threads=run.threads)
     return nodes
 
 

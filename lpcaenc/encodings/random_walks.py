@@ -10,7 +10,7 @@ import torch
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from .base import Encoding, Features
-from .dense import cpu_threads, dense_node_features
+from .dense import dense_node_features
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class RWSE(_RandomWalk):
         def work(batch: GraphBatch) -> None:
             write_return_probabilities(nodes, batch.indices, graphs.node_ptr, graphs.row_ptr, graphs.targets)
 
-        map_batches(graphs, work, run, bytes_per_graph=lambda size: BYTES_PER_NODE * size, threads=cpu_threads(run))
+        map_batches(graphs, work, run, bytes_per_graph=lambda size: BYTES_PER_NODE * size, threads=run.threads)
         return nodes
 
     def _walk_densely(self, adjacency: torch.Tensor) -> torch.Tensor:
@@ -100,7 +100,7 @@ class RRWP(_RandomWalk):
             batch.write_pairs(pairs, stacked)
             batch.write_nodes(nodes, stacked.diagonal(dim1=1, dim2=2).mT)
 
-        map_batches(graphs, work, run, bytes_per_graph=lambda n: 8 * n * n * (self.steps + 4), threads=cpu_threads(run))
+        map_batches(graphs, work, run, bytes_per_graph=lambda n: 8 * n * n * (self.steps + 4), threads=run.threads)
         return Features(nodes, pairs)
 
 

@@ -9,7 +9,7 @@ from torch_geometric.transforms import BaseTransform
 from lpcaenc.graphs import read_edges
 
 from .api import as_encodings, encode_edges, plan_run
-from .attachment import check_attr_name, new_attributes, on_data
+from .attachment import check_attr_name, new_attributes, on_batch, on_data
 from .base import Encoding
 
 
@@ -46,9 +46,8 @@ class AddEncoding(BaseTransform):
     def forward(self, data: Data) -> Data:
         edges = read_edges(data)
         result = encode_edges(edges, self.encodings, self.run)
-        if isinstance(data, Batch):
-            return result.attach(data, self.attr_name, self.pairs)
-        return on_data(data, new_attributes(result.features, edges, self.attr_name, self.pairs), 0)
+        attributes = new_attributes(result.features, edges, self.attr_name, self.pairs)
+        return on_batch(data, attributes) if isinstance(data, Batch) else on_data(data, attributes, 0)
 
     def __repr__(self) -> str:
         # PyG spots stale processed files by this string, so it shows all that affects the output.

@@ -6,8 +6,7 @@ from torch.nn.functional import pad
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from .problem import Solution
-
-_ZERO_EIGENVALUE = 1e-13  # relative to the largest; the float64 eigensolver's noise lies well below
+from .spectrum import TIE_BREAK, lowest_eigenpairs
 
 
 def truncated_svd(graphs: GraphSet, rank: int, run: Run) -> Solution:
@@ -27,18 +26,16 @@ def truncated_svd(graphs: GraphSet, rank: int, run: Run) -> Solution:
         batch.write_nodes(solution.factors, torch.cat([pad(left, missing), pad(right, missing)], dim=2))
 
     # Padding would change the basis that is picked among tied singular values.
-    # LAPACK takes a batch one matrix at a time, so the CPU's threads each get a batch.
-    threads = torch.get_num_threads() if run.device.type == "cpu" else 1
-    map_batches(graphs, work, run, bytes_per_graph=lambda n: 40 * n * n + 16 * n * rank, pad=False, threads=threads)
+    map_batches(graphs, work, run, bytes_per_graph=lambda n: 40 * n * n + 16 * n * rank, pad=False, threads=run.threads)
     return solution
 
 
 def _right_singular_vectors(adjacency: torch.Tensor, rank: int) -> torch.Tensor:
     # AᵀA holds small integers exactly, and its eigenvectors cost a third of an SVD.
-    values, vectors = torch.linalg.eigh(adjacency.mT @ adjacency)
-    values, vectors = values[:, -rank:].flip(1), vectors[:, :, -rank:].flip(2)
+    negated, vectors = lowest_eigenpairs((adjacency.mT @ adjacency).neg_(), rank)
     # Symmetric nodes tie in magnitude, and rounding must not decide between them.
     magnitudes = vectors.abs()
-    leading = (magnitudes >= magnitudes.amax(1, keepdim=True) - 1e-9).byte().argmax(1, keepdim=True)
-    is_kept = values > _ZERO_EIGENVALUE * values[:, :1]
+    leading = (magnitudes >= magnitudes.amax(1, keepdim=True) - 1e-5).byte().argmax(1, keepdim=True)
+    # The second term covers the eigensolver's noise, which grows with the largest eigenvalue.
+    is_kept = negated < -2 * TIE_BREAK + 1e-13 * negated[:, :1]
     return vectors * vectors.gather(1, leading).sign() * is_kept[:, None]

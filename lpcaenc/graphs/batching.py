@@ -29,6 +29,11 @@ class Run:
     memory_budget: int
     count_done: Callable[[int], object] = _ignore
 
+    @property
+    def threads(self) -> int:
+        """How many batches to work on at once. Small matrices gain nothing from threads within an operation."""
+        return torch.get_num_threads() if self.device.type == "cpu" else 1
+
 
 @dataclass(frozen=True)
 class GraphBatch:

@@ -97,11 +97,16 @@ def _read_storage(dataset: InMemoryDataset) -> EdgeList:
 
 
 def _read_batch(batch: Any) -> EdgeList:
-    total, edge_index = _read_graph(batch, "the batch")
+    _, edge_index = _read_graph(batch, "the batch")
     node_ptr = batch.ptr.cpu().numpy()
-    # An index past either end is left to the first or last graph, whose range check then names it.
-    graph = np.searchsorted(node_ptr, edge_index[0].clip(0, max(total - 1, 0)), side="right") - 1
-    graph = graph.clip(max=len(node_ptr) - 2)
+    # The batch may have been changed since collation, so an edge's graph is found from its source.
+    # An index beyond the batch falls to the first or last graph, whose range check then names it.
+    graph = (np.searchsorted(node_ptr, edge_index[0], side="right") - 1).clip(0, len(node_ptr) - 2)
+    if "edge_index" in getattr(batch, "_slice_dict", ()):
+        collated = batch._slice_dict["edge_index"].diff().cpu().numpy()
+        # As many edges as were collated, but shared out differently: one has strayed into another graph.
+        if collated.sum() == len(graph) and (collated != np.bincount(graph, minlength=len(collated))).any():
+            graph = np.repeat(np.arange(len(collated)), collated)
     source, target = edge_index - node_ptr[graph]
     return EdgeList(np.diff(node_ptr), graph, source, target)
 

@@ -12,7 +12,7 @@ from torch_geometric.transforms import AddRandomWalkPE
 from torch_geometric.utils import from_networkx
 
 from lpcaenc import RRWP, RWSE, LapPE, MoSE, NoEncoding, RandomFeatures, encode
-from lpcaenc.encodings import laplacian
+from lpcaenc.factorize import spectrum
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 WIDTHS = {
@@ -97,9 +97,9 @@ def test_lappe_equals_a_dense_eigensolver_up_to_basis(k, device):
 def test_lappe_picks_the_same_signs_and_bases_with_either_eigensolver(monkeypatch):
     triangles = nx.disjoint_union_all([nx.cycle_graph(3)] * 30)
     graphs = [nx.cycle_graph(90), nx.star_graph(99), nx.grid_2d_graph(10, 10), nx.empty_graph(80), triangles]
-    monkeypatch.setattr(laplacian, "_PARTIAL_FROM", 0)
+    monkeypatch.setattr(spectrum, "_PARTIAL_FROM", 0)
     partial = encode(graphs, LapPE(8), device="cpu").nodes
-    monkeypatch.setattr(laplacian, "_PARTIAL_FROM", 10**9)
+    monkeypatch.setattr(spectrum, "_PARTIAL_FROM", 10**9)
     full = encode(graphs, LapPE(8), device="cpu").nodes
     torch.testing.assert_close(partial, full, atol=1e-2, rtol=0)
 

@@ -109,7 +109,7 @@ def build_program(
 
 @njit(error_model="numpy")
 def run_program(program: tuple[np.ndarray, ...], factors: Any, table: Any, n: int, width: int) -> None:
-    """Fill the table: X less its first row (which Λ ignores, and which would cost precision), then the computed rows."""
+    """Fill the table with X and then the computed rows. X loses its first row, a shift that only costs precision."""
     ends, offsets, weights = pointer_to(program[0]), pointer_to(program[1]), pointer_to(program[2])
     for column in range(0, width, LANES):
         origin = load(factors, column)

@@ -1,0 +1,42 @@
+"""Sampling, timing and saving, for all benchmarks."""
+
+import platform
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def spanning_positions(graphs, count):
+    """Pick the middle graph of each of ``count`` equal shares along the order of size, so that means are unbiased."""
+    by_size = graphs.slices["x"].diff().argsort(stable=True).numpy()
+    count = min(count, len(by_size))
+    return by_size[((np.arange(count) + 0.5) * len(by_size) / count).astype(int)]
+
+
+def timings(function, repeats):
+    """Return the seconds that each of some calls took, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        result = None  # freed before the next call, which it would otherwise add to the peak memory
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return seconds, result
+
+
+def hardware(device="cpu"):
+    if torch.device(device).type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+
+
+def publish(table, path, **conditions):
+    """Print a table, and save it along with the conditions under which it was measured."""
+    print(table.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table.assign(**conditions, torch=torch.__version__).to_csv(path, index=False, float_format="%.5g")
+    print(f"Saved to {path}")

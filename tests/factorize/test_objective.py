@@ -1,0 +1,68 @@
+"""Each back end against the objective as it is defined, differentiated by autograd in float64."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.scipy_baseline import Objective
+from lpcaenc.factorize.backend import Steps
+from lpcaenc.factorize.problem import Problem
+from lpcaenc.factorize.selection import backend_class
+from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
+from tests.samples import everywhere, matrices, quick, random_matrix
+
+
+def by_definition(matrix, factors, gamma):
+    adjacency = torch.from_numpy(matrix)
+    factors = torch.from_numpy(factors).double().requires_grad_()
+    left, right = factors.chunk(2, dim=1)
+    logits = left @ right.T
+    margins = (2 * adjacency - 1) * logits
+    distance = (adjacency[:, None] != adjacency[None]).sum(2).double()
+    gaps = ((factors[:, None] - factors[None]) ** 2).sum(2)
+    value = -torch.nn.functional.logsigmoid(margins).sum() + gamma / 2 * (gaps / (distance + 1) ** 2).sum()
+    value.backward()
+    return value.item(), factors.grad.numpy(), ((logits > 0) != adjacency).sum().item(), margins.min().item()
+
+
+def check_against_definition(backend_name, device, matrix, rank, gamma, spread):
+    n = len(matrix)
+    backend = backend_class(backend_name)(Problem(rank, gamma, 4.0, None, 1), torch.device(device))
+    batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), n + 2)
+    padded = np.random.default_rng(n).uniform(-spread, spread, (1, n + 2, 2 * rank)).astype(np.float32)
+    state = [backend.put(array) for array in (padded.copy(), 0 * padded, 0 * padded)]
+    # A step of length zero without momentum leaves the gradient in the first moment.
+    report = backend.advance(batch, backend.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf))
+
+    value, gradient, wrong, least_margin = by_definition(matrix, padded[0, :n], gamma)
+    found = torch.as_tensor(state[1]).cpu().numpy()[0, :n]
+    np.testing.assert_allclose(found, gradient, atol=2e-5 * max(np.abs(gradient).max(), 1))
+    assert report.objective[0] == pytest.approx(value, rel=1e-5, abs=1e-6)
+    assert report.wrong[0] == wrong
+    assert report.least_margin[0] == pytest.approx(least_margin, rel=1e-5, abs=1e-5)
+
+
+@everywhere
+@quick
+@given(matrices.filter(len), st.integers(1, 32), st.sampled_from([0.0, 0.1, 3.0]), st.sampled_from([0.1, 1.0, 4.0]))
+def test_gradient_and_report_follow_the_definition(device, backend, matrix, rank, gamma, spread):
+    check_against_definition(backend, device, matrix, rank, gamma, spread)
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("rank", [33, 50, 101])
+def test_ranks_beyond_the_gpu_kernel(backend, rank):
+    check_against_definition(backend, "cpu", random_matrix(45), rank, 0.4, 0.5)
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.7])
+def test_the_scipy_baseline_minimises_the_same_objective(gamma):
+    matrix, factors = random_matrix(11), np.random.default_rng(0).uniform(-3, 3, (11, 6))
+    value, gradient = Objective(matrix, gamma)(factors.ravel())
+    expected_value, expected_gradient, *_ = by_definition(matrix, factors, gamma)
+    assert value == pytest.approx(expected_value, rel=1e-12)
+    np.testing.assert_allclose(gradient, expected_gradient.ravel(), atol=1e-10)
