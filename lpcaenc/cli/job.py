@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 
 from lpcaenc.datasets import GraphDataset, load_dataset
 from lpcaenc.encodings import Encoding, EncodingResult, encode
+from lpcaenc.encodings.storage import replacing
 
 # The jobs of a sweep run in one process, and only the latest dataset is worth its memory.
 _load_once = lru_cache(maxsize=1)(load_dataset)
@@ -23,7 +24,7 @@ def output_dir() -> Path:
 
 def job_dataset(cfg: DictConfig) -> GraphDataset:
     """Return the configured dataset. The jobs of a sweep share it, so it must not be changed."""
-    return _load_once(cfg.dataset.name, _folder(cfg, "data_dir"))
+    return _load_once(cfg.dataset.name, read_path(cfg, "data_dir"))
 
 
 def job_encoding(cfg: DictConfig) -> Encoding:
@@ -39,16 +40,15 @@ def encode_dataset(cfg: DictConfig, dataset: GraphDataset, encoding: Encoding) -
         device=cfg.device,
         backend=cfg.backend,
         seed=cfg.seed,
-        cache_dir=None if cfg.cache_dir is None else _folder(cfg, "cache_dir"),
+        cache_dir=None if cfg.cache_dir is None else read_path(cfg, "cache_dir"),
         progress=read_flag(cfg, "progress"),
     )
 
 
 def write_metrics(metrics: Mapping[str, object]) -> None:
     """Write ``metrics.json``. It appears whole or not at all, so its presence marks a finished job."""
-    unfinished = output_dir() / "metrics.json.part"
-    unfinished.write_text(json.dumps(metrics, indent=2) + "\n")
-    unfinished.replace(output_dir() / "metrics.json")
+    with replacing(output_dir() / "metrics.json") as file:
+        file.write(f"{json.dumps(metrics, indent=2)}\n".encode())
 
 
 def read_flag(cfg: DictConfig, setting: str) -> bool:
@@ -58,8 +58,9 @@ def read_flag(cfg: DictConfig, setting: str) -> bool:
     return cfg[setting]
 
 
-def _folder(cfg: DictConfig, setting: str) -> Path:
+def read_path(cfg: DictConfig, setting: str) -> Path:
+    """Return a setting that names a file or folder, as an absolute path."""
     if cfg[setting] is None:
-        raise ValueError(f"{setting} must be a folder; got null")
+        raise ValueError(f"{setting} must be a path; got null")
     # Hydra reads a folder named 2024 as a number, and a shell need not expand the ~ in KEY=~/folder.
     return Path(HydraConfig.get().runtime.cwd) / Path(str(cfg[setting])).expanduser()

@@ -2,14 +2,13 @@
 
 import logging
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import instantiate, to_absolute_path
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from lpcaenc.cli.job import encode_dataset, job_dataset, job_encoding, output_dir, write_metrics
+from lpcaenc.cli.job import encode_dataset, job_dataset, job_encoding, output_dir, read_flag, read_path, write_metrics
 from lpcaenc.models import Embedding, Inputs
 from lpcaenc.training import TrainingSettings, fit
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME
@@ -21,6 +20,7 @@ def run(cfg: DictConfig) -> float:
     """Train, write ``metrics.json``, and return the validation score, which is what a sweeper should optimise."""
     encoding = job_encoding(cfg)
     settings, embedding = TrainingSettings(**cfg.training), Embedding(**cfg.embedding)
+    flags = {name: read_flag(cfg, name) for name in ("tensorboard", "compile", "progress")}
     build_model = instantiate(cfg.model, _partial_=True)
     build_model(Inputs(), 1)  # A bad model setting should fail before the encoding is computed.
 
@@ -43,16 +43,14 @@ def run(cfg: DictConfig) -> float:
         seed=cfg.seed,
         device=cfg.device,
         directory=output_dir(),
-        resume=None if cfg.resume is None else to_absolute_path(str(Path(str(cfg.resume)).expanduser())),
+        resume=None if cfg.resume is None else read_path(cfg, "resume"),
         description={
             "model": config["model"],
             "inputs": asdict(inputs),
             "num_outputs": dataset.num_outputs,
             "encoding": encoded.metadata,
         },
-        tensorboard=cfg.tensorboard,
-        compile=cfg.compile,
-        progress=cfg.progress,
+        **flags,
     )
     summary = {name: value for name, value in vars(result).items() if name != "history"}
     write_metrics(summary | result.history[["seconds", "cpu_seconds"]].sum().to_dict())

@@ -1,7 +1,6 @@
 """Checkpoints: one safetensors file whose header holds everything that is not a tensor, as JSON."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
+
+from lpcaenc.encodings.storage import replacing
 
 FORMAT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.safetensors"
@@ -24,12 +25,8 @@ def save_checkpoint(state: Mapping[str, Any], path: Path) -> None:
         return {"__tensor__": name}
 
     header = {"format_version": str(FORMAT_VERSION), "state": json.dumps(state, default=set_aside)}
-    unfinished = path.with_suffix(".part")
-    with unfinished.open("wb") as file:
+    with replacing(path) as file:
         file.write(save(tensors, header))
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
 
 
 def load_checkpoint(path: Path | str) -> dict[str, Any]:

@@ -18,13 +18,12 @@ from torch import nn
 from tqdm import tqdm
 
 from lpcaenc.datasets import GraphDataset
+from lpcaenc.datasets.splits import SPLITS
 from lpcaenc.models.checks import check_choice, check_integers
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME, check_same_run, load_checkpoint, save_checkpoint
 from lpcaenc.training.settings import TrainingSettings
 from lpcaenc.training.tasks import TASKS
 from lpcaenc.training.trainer import Trainer
-
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ def make_fabric(device: str, precision: Any, tensorboard_in: Path | None = None)
     if precision == "16-mixed" and accelerator == "cpu":
         raise ValueError("precision=16-mixed needs a GPU; on a CPU use bf16-mixed or 32-true")
     try:
-        loggers = [] if tensorboard_in is None else [TensorBoardLogger(tensorboard_in, "tensorboard", version="")]
+        logger = None if tensorboard_in is None else TensorBoardLogger(tensorboard_in, "tensorboard", version="")
     except ModuleNotFoundError as error:
         raise ValueError("tensorboard is not installed: pip install 'lpcaenc[tensorboard]'") from error
     # Left to detect its surroundings, Fabric takes the tasks of a SLURM job for the ranks of one run.
@@ -128,7 +127,7 @@ def make_fabric(device: str, precision: Any, tensorboard_in: Path | None = None)
         devices=[int(index)] if index else 1,
         precision=precision,
         plugins=LightningEnvironment(),
-        loggers=loggers,
+        loggers=logger,
     )
 
 
@@ -165,6 +164,5 @@ def _run_epoch(trainer: Trainer, epoch: int, seed: int, bar: tqdm) -> dict[str, 
 
 def _save(folder: Path | None, state: Mapping[str, Any]) -> None:
     if folder is not None:
-        folder.mkdir(parents=True, exist_ok=True)
         save_checkpoint(state, folder / CHECKPOINT_NAME)
         pd.DataFrame(state["history"]).to_csv(folder / "history.csv", index=False)

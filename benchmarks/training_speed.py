@@ -1,0 +1,101 @@
+"""Training speed against the same models written the usual way: ``python -m benchmarks.training_speed``.
+
+The usual way is PyG's ``DataLoader`` over graphs that are already in memory, ``GPSConv`` (for GTe, scatter over
+complete graphs that were built beforehand) and torch's AdamW. Both sides start from the same weights, use float32, and
+take turns on the same shuffled batches, so that a change in the machine's load meets both.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from hydra import compose, initialize_config_module
+from hydra.utils import instantiate
+from torch_geometric.loader import DataLoader
+
+from lpcaenc import encode
+from lpcaenc.datasets import load_dataset
+from lpcaenc.models import Embedding, GTe, Inputs
+from lpcaenc.training import TrainingSettings
+from lpcaenc.training.loop import make_fabric
+from lpcaenc.training.tasks import TASKS
+from lpcaenc.training.trainer import Trainer
+
+from .common import RESULTS, hardware, publish
+from .usual_models import UsualGPS, UsualGTe, add_complete_graph
+
+TURNS = 4
+# How many training graphs each recipe is timed on. None is the whole epoch; the others would take many minutes.
+RECIPES = {"zinc_short": None, "zinc_graphgps": None, "peptides_short": 1024, "peptides_thesis": 512}
+
+
+def usual_training(model, graphs, loss, settings, device):
+    """A function that trains the usual form of ``model`` on the graphs at some positions."""
+    usual = (UsualGTe if isinstance(model, GTe) else UsualGPS)(model).to(device)
+    optimizer = torch.optim.AdamW(usual.parameters(), settings.learning_rate, weight_decay=settings.weight_decay)
+
+    def train(order):
+        total = 0
+        for batch in DataLoader([graphs[position] for position in order], settings.batch_size):
+            batch = batch.to(device)
+            value = loss(usual(batch), batch.y)
+            value.backward()
+            torch.nn.utils.clip_grad_norm_(usual.parameters(), settings.clip_norm)
+            optimizer.step()
+            optimizer.zero_grad()
+            total += value.detach()
+        return total.item()  # Waits for the device, as train_epoch does.
+
+    return train
+
+
+def measure(recipe, sample, data_dir, device):
+    with initialize_config_module("lpcaenc.conf", version_base="1.3"):
+        cfg = compose("train", [f"experiment={recipe}", "encoding=rwse"])
+    dataset, settings = load_dataset(cfg.dataset.name, data_dir), TrainingSettings(**cfg.training)
+    torch.manual_seed(0)
+    graphs = dataset.graphs[dataset.splits["train"][torch.randperm(len(dataset.splits["train"]))[:sample]]]
+    encoded = encode(graphs, instantiate(cfg.encoding))
+    graphs = encoded.attach(graphs)
+    inputs = Inputs(dataset.node_features, dataset.edge_features, encoded.width, 0, Embedding(**cfg.embedding))
+    model = instantiate(cfg.model, _partial_=True)(inputs, dataset.num_outputs)
+    objects = list(graphs)
+    if isinstance(model, GTe):
+        objects = [add_complete_graph(graph, *dataset.edge_features.vocab_sizes) for graph in objects]
+
+    task, positions = TASKS[dataset.task], torch.arange(len(graphs))
+    usual = usual_training(model, objects, task.loss, settings, device)
+    trainer = Trainer(make_fabric(device, "32-true"), model, graphs, {"train": positions}, task, settings)
+
+    def time_both(part):
+        trainer.splits["train"] = part
+        start = time.perf_counter()
+        usual(np.random.default_rng(0).permutation(part))  # The order that train_epoch draws from this seed.
+        middle = time.perf_counter()
+        trainer.train_epoch(seed=0)
+        return middle - start, time.perf_counter() - middle
+
+    time_both(positions[:32].numpy())  # Loads the kernels and allocates the optimisers' state.
+    usual_seconds, seconds = np.sum([time_both(part.numpy()) for part in positions.chunk(TURNS)], axis=0)
+    row = {"recipe": recipe, "graphs": len(graphs), "device": device, "threads": torch.get_num_threads()}
+    return row | {"usual_seconds": usual_seconds, "seconds": seconds, "speedup": usual_seconds / seconds}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data-dir", default="data")
+    parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=RESULTS / "training_speed.csv")
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    rows = [measure(recipe, RECIPES[recipe], arguments.data_dir, arguments.device) for recipe in arguments.recipes]
+    publish(pd.DataFrame(rows), arguments.out, hardware=hardware(arguments.device))
+
+
+if __name__ == "__main__":
+    main()
