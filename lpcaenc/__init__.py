@@ -4,16 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .analysis import by_size, encoding_similarity  # noqa: F401
+    from .datasets import read_graphs  # noqa: F401
     from .encodings import *  # noqa: F403
 
 # The names load on first use, so that the command line can print its help without importing torch.
+_ELSEWHERE = {"by_size": ".analysis", "encoding_similarity": ".analysis", "read_graphs": ".datasets"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__all__" or not name.startswith("_"):
-        encodings = import_module(".encodings", __name__)
-        if name == "__all__" or name in encodings.__all__:
-            return getattr(encodings, name)
+    if name in _ELSEWHERE:
+        return getattr(import_module(_ELSEWHERE[name], __name__), name)
+    if name == "__all__":
+        return [*import_module(".encodings", __name__).__all__, *_ELSEWHERE]
+    if not name.startswith("_") and name in __getattr__("__all__"):
+        return getattr(import_module(".encodings", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,2 +1,4 @@
 _target_: lpcaenc.LapPE
 k: 8
+# graphgps or graphit
+variant: graphgps

@@ -4,3 +4,7 @@ gamma: ${dataset.gamma}
 bound: 4.0
 max_steps: 5000
 normalize: true
+logits: false
+diagonal: true
+# null, fixed or signs
+tie: null

@@ -1,3 +1,4 @@
 _target_: lpcaenc.TSVD
 k: ${dataset.rank}
 normalize: false
+logits: false

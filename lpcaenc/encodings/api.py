@@ -11,15 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from tqdm.auto import tqdm
 
 from lpcaenc.factorize import check_backend
-from lpcaenc.graphs import EdgeList, Graphs, GraphSet, Run, read_edges
+from lpcaenc.graphs import Graphs, GraphSource, Run, open_source
 
-from .base import Encoding
-from .cache import find_or_compute
+from . import storage
+from .base import Encoding, Features
 from .result import EncodingResult, cache_key
+from .resumable import find_or_compute, plan_chunks
 
 # On a CPU, larger batches only fall out of the processor's caches.
 _CPU_BUDGET = 32 * 2**20
@@ -38,6 +40,7 @@ def encode(
     backend: str = "auto",
     seed: int = 0,
     cache_dir: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
     progress: bool = False,
     memory_budget: int | None = None,
 ) -> EncodingResult:
@@ -51,19 +54,27 @@ def encode(
         backend: ``"torch"``, ``"numba"`` (CPU), ``"triton"`` (CUDA), or ``"auto"`` for the fastest that applies.
         seed: Picks the starting points. Torch's global generator is neither read nor advanced.
         cache_dir: A folder in which results are looked up and kept. Default: no cache.
+        out: A folder to store the result in. With this or a cache, shards are written as they are computed: memory
+            stays flat, a repeated call continues an interrupted one, and processes that make the same call share it.
         progress: Show a progress bar.
         memory_budget: Bytes of working memory for the batches in flight. Default: 32 MiB on the CPU,
             4 GiB on a GPU.
     """
     encodings = as_encodings(encoding)
     run = plan_run(device, backend, seed, memory_budget)
-    return encode_edges(read_edges(graphs), encodings, run, cache_dir, progress)
+    cache, folder = (None if path is None else Path(path).expanduser() for path in (cache_dir, out))
+    with_features = any(one.reads_features for one in encodings)
+    source = open_source(graphs, bool(cache or folder), with_features, partial(check_sizes, encodings))
+    return encode_source(source, encodings, run, cache, folder, progress)
 
 
 def as_encodings(encoding: Encoding | Sequence[Encoding]) -> list[Encoding]:
     encodings = list(encoding) if isinstance(encoding, Sequence) else [encoding]
     if not encodings or not all(isinstance(one, Encoding) for one in encodings):
         raise TypeError(f"encoding must be an encoding such as LPCA(k=8), or a list of them; got {encoding!r}")
+    for one in encodings:
+        if one.needs_fit:
+            raise ValueError(f"{one!r} learns from data: encode with what its fit(training_graphs) returns")
     return encodings
 
 
@@ -72,58 +83,74 @@ def plan_run(device: str | torch.device, backend: str, seed: int, memory_budget:
         raise ValueError(f"seed must be an integer ≥ 0; got {seed!r}")
     if memory_budget is not None and not (_is_count(memory_budget) and memory_budget > 0):
         raise ValueError(f"memory_budget must be a positive whole number of bytes; got {memory_budget!r}")
-    place = _find_device(device, backend)
+    place = find_device(device, backend)
     check_backend(backend, place)
     budget = memory_budget or (_CPU_BUDGET if place.type == "cpu" else _GPU_BUDGET)
     return Run(place, backend, int(seed), int(budget))
 
 
-def encode_edges(
-    edges: EdgeList,
+def encode_source(
+    source: GraphSource,
     encodings: list[Encoding],
     run: Run,
-    cache_dir: str | os.PathLike[str] | None = None,
+    cache: Path | None = None,
+    out: Path | None = None,
     progress: bool = False,
 ) -> EncodingResult:
-    for encoding in encodings:
-        _check_sizes(edges.num_nodes, encoding)
-    graphs = GraphSet.from_edges(edges)
-    del edges  # several times the size of its canonical form
+    if out is not None:
+        storage.current_shards(out)
 
     results = []
     for encoding in encodings:
-        metadata = {"encodings": [encoding.describe()], "seed": run.seed, "graphs": graphs.fingerprint}
-        compute = partial(_compute, graphs, encoding, run, metadata, progress)
-        if cache_dir is None:
-            results.append(compute())
-        else:
-            entry = Path(cache_dir).expanduser() / f"{type(encoding).__name__}-{cache_key(metadata)}"
-            results.append(find_or_compute(entry, compute))
+        metadata = {"encodings": [encoding.describe()], "seed": run.seed, "graphs": source.fingerprint}
+        if encoding.reads_features:
+            metadata["features"] = source.feature_digest
+        folder = out if len(encodings) == 1 else None
+        if cache is not None:
+            folder = cache / f"{type(encoding).__name__}-{cache_key(metadata)}"
+        with counting(run, len(source.num_nodes), type(encoding).__name__, progress) as counted:
+            results.append(_encode_one(source, encoding, counted, metadata, folder))
     result = EncodingResult.side_by_side(results)
+    if out is not None and len(encodings) > 1:
+        result.save(out)
+    elif out is not None and folder is not None and folder != out:
+        storage.copy(folder, out)
 
-    if missed := len(result) - np.count_nonzero(result.features.stats["converged"]):
+    if missed := len(result) - np.count_nonzero(result.columns["converged"]):
         message = (
             f"{missed} of {len(result)} graphs missed their target and are marked in stats.converged; "
-            "a larger k or max_steps may reach it"
+            "a higher rank or more steps may reach it"
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
 
 
-def _compute(
-    graphs: GraphSet, encoding: Encoding, run: Run, metadata: dict[str, Any], progress: bool
+def _encode_one(
+    source: GraphSource, encoding: Encoding, run: Run, metadata: dict[str, Any], folder: Path | None
 ) -> EncodingResult:
-    with _full_precision(run.device):
-        if progress:
-            with tqdm(total=len(graphs), desc=type(encoding).__name__, unit="graph", leave=False) as bar:
-                features = encoding.compute(graphs, replace(run, count_done=bar.update))
-        else:
-            features = encoding.compute(graphs, run)
-    return EncodingResult(features, graphs.num_nodes, metadata, str(run.device))
+    def compute(first: int, end: int) -> Features:
+        graphs = source.read(first, end)
+        with full_precision(run.device):
+            return encoding.compute(graphs, run).with_default_stats(graphs.num_nodes)
+
+    if folder is None:
+        return EncodingResult([compute(0, len(source.num_nodes))], metadata, str(run.device))
+    description = {"metadata": metadata, "device": str(run.device)}
+    return find_or_compute(folder, description, plan_chunks(encoding, source.num_nodes), compute, run.count_done)
 
 
 @contextmanager
-def _full_precision(device: torch.device) -> Iterator[None]:
+def counting(run: Run, graphs: int, name: str, progress: bool) -> Iterator[Run]:
+    """Yield a run that shows its progress, if that is wanted."""
+    if not progress:
+        yield run
+        return
+    with tqdm(total=graphs, desc=name, unit="graph", leave=False) as bar:
+        yield replace(run, count_done=bar.update)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
     """Suspend the caller's autocast and TF32 or bfloat16 products, under which a margin would mean little."""
     matmul: Any = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     previous = matmul.fp32_precision
@@ -142,7 +169,7 @@ def _is_count(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
 
 
-def _find_device(device: str | torch.device, backend: str) -> torch.device:
+def find_device(device: str | torch.device, backend: str = "auto") -> torch.device:
     if device == "auto":
         device = "cuda" if backend != "numba" and torch.cuda.is_available() else "cpu"
     kind, _, number = str(device).partition(":")
@@ -155,7 +182,19 @@ def _find_device(device: str | torch.device, backend: str) -> torch.device:
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
 
 
-def _check_sizes(num_nodes: np.ndarray, encoding: Encoding) -> None:
+def check_sizes(encodings: list[Encoding], num_nodes: np.ndarray) -> None:
+    for encoding in encodings:
+        _check_sizes(encoding, num_nodes)
+
+
+def _check_sizes(encoding: Encoding, num_nodes: np.ndarray) -> None:
     if num_nodes.max(initial=0) > encoding.max_nodes:
         graph, name = num_nodes.argmax(), type(encoding).__name__
         raise ValueError(f"graph {graph} has {num_nodes[graph]:,} nodes; {name} takes at most {encoding.max_nodes:,}")
+    # The allocation itself would succeed, and the system would kill the process much later.
+    needed = encoding.bytes_per_pair * int(num_nodes @ num_nodes)
+    if needed and needed > (installed := psutil.virtual_memory().total):
+        raise ValueError(
+            f"{encoding!r} needs {needed / 1e9:.0f} GB for the {num_nodes @ num_nodes:,} node pairs of these graphs, "
+            f"but this machine has {installed / 1e9:.0f} GB; use fewer graphs, or fewer features on all pairs"
+        )

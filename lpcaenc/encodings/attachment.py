@@ -7,7 +7,17 @@ import numpy as np
 import torch
 from torch_geometric.data import Batch, Data, InMemoryDataset
 
-from lpcaenc.graphs import EdgeList, Graphs, GraphSet, as_sequence, has_flat_storage, offsets, read_edges, to_data
+from lpcaenc.graphs import (
+    EdgeList,
+    Graphs,
+    GraphSet,
+    as_sequence,
+    has_flat_storage,
+    offsets,
+    open_source,
+    read_edges,
+    to_data,
+)
 
 from .base import Features
 
@@ -22,16 +32,25 @@ def check_attr_name(attr_name: str) -> None:
         raise ValueError(f"attr_name cannot be {attr_name!r}: PyG would treat the values as indices when it collates")
 
 
-def attach(features: Features, fingerprint: str, graphs: Graphs, attr_name: str, pairs: bool) -> Any:
+def checked_graphs(edges: EdgeList, fingerprint: str, num_nodes: np.ndarray) -> GraphSet:
+    """Return the collection, if it is the one that a result with this fingerprint and these sizes describes."""
+    graphs = GraphSet.from_edges(edges)
+    if graphs.fingerprint != fingerprint:
+        reason = _difference(num_nodes, edges.num_nodes)
+        raise ValueError(f"these are not the graphs that the encodings were computed from: {reason}")
+    return graphs
+
+
+def attach(features: Features, metadata: dict[str, Any], graphs: Graphs, attr_name: str, pairs: bool) -> Any:
     check_attr_name(attr_name)
     items = as_sequence(graphs)
     is_flat = has_flat_storage(items) and len(items) > 0
     if not is_flat and not isinstance(items, Batch):
         items = [to_data(graph, f"graph {position}") for position, graph in enumerate(items)]
     edges = read_edges(items)
-    if GraphSet.from_edges(edges).fingerprint != fingerprint:
-        reason = _difference(features.stats["num_nodes"], edges.num_nodes)
-        raise ValueError(f"these are not the graphs that the encodings were computed from: {reason}")
+    checked_graphs(edges, metadata["graphs"], features.stats["num_nodes"])
+    if "features" in metadata and open_source(items, with_features=True).feature_digest != metadata["features"]:
+        raise ValueError("these are not the graphs that the encodings were computed from: their x differs")
 
     attributes = new_attributes(features, edges, attr_name, pairs)
     if is_flat:
@@ -44,17 +63,20 @@ def attach(features: Features, fingerprint: str, graphs: Graphs, attr_name: str,
 
 def new_attributes(features: Features, edges: EdgeList, attr_name: str, pairs: bool) -> _Attributes:
     if pairs and features.pairs is None:
-        raise ValueError("pairs=True needs an encoding with pair features")
+        raise ValueError("pairs=True needs an encoding with features on all pairs")
     sizes = edges.num_nodes
     attributes = {attr_name: (features.nodes, offsets(sizes))}
     if features.pairs is not None:
         pair_ptr = offsets(sizes**2)
-        rows = pair_ptr[edges.graph] + edges.source * sizes[edges.graph] + edges.target
-        edge_ptr = offsets(np.bincount(edges.graph, minlength=len(sizes)))
-        attributes[f"{attr_name}_edge"] = (features.pairs.take(rows, axis=0), edge_ptr)
+        on_edges = features.pairs.take(pair_ptr[edges.graph] + edges.source * sizes[edges.graph] + edges.target, axis=0)
         if pairs:
-            attributes[f"{attr_name}_pair"] = (features.pairs, pair_ptr)
-    return attributes
+            attributes[f"{attr_name}_pair"] = (features.pairs.astype(np.float32, copy=False), pair_ptr)
+    elif features.edges is not None:
+        on_edges = features.edges.take(GraphSet.from_edges(edges).edge_positions(edges), axis=0)
+    else:
+        return attributes
+    edge_ptr = offsets(np.bincount(edges.graph, minlength=len(sizes)))
+    return attributes | {f"{attr_name}_edge": (on_edges.astype(np.float32, copy=False), edge_ptr)}
 
 
 def on_data(data: Data, attributes: _Attributes, position: int) -> Data:

@@ -7,6 +7,8 @@ import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
+LAPLACIANS = ("symmetric", "random_walk", "unnormalized")
+
 
 def dense_node_features(
     graphs: GraphSet,
@@ -42,3 +44,13 @@ def dense_node_features(
 def symmetrised(adjacency: torch.Tensor) -> torch.Tensor:
     """Return the adjacency matrices with every edge in both directions."""
     return torch.maximum(adjacency, adjacency.mT)
+
+
+def laplacian(adjacency: torch.Tensor, kind: str) -> torch.Tensor:
+    """Return one of the ``LAPLACIANS``. The normalised ones have a 1 on the diagonal at an isolated node."""
+    degrees = adjacency.sum(dim=2)
+    if kind == "unnormalized":
+        return torch.diag_embed(degrees).sub_(adjacency)
+    inverse = degrees.clamp(min=1).reciprocal()
+    scale = inverse[:, :, None] if kind == "random_walk" else (inverse[:, :, None] * inverse[:, None]).sqrt()
+    return torch.diag_embed(torch.ones_like(degrees)).sub_(adjacency * scale)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import psutil
 import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
@@ -77,17 +76,13 @@ class RRWP(_RandomWalk):
 
     steps: int = 21
 
+    @property
+    def bytes_per_pair(self) -> int:
+        return 4 * self.steps
+
     def compute(self, graphs: GraphSet, run: Run) -> Features:
-        total_pairs = int(graphs.pair_ptr[-1])
-        # The allocation itself would succeed, and the system would kill the process much later.
-        needed, installed = 4 * total_pairs * self.steps, psutil.virtual_memory().total
-        if needed > installed:
-            raise ValueError(
-                f"{self!r} needs {needed / 1e9:.0f} GB for the {total_pairs:,} node pairs of these graphs, but this "
-                f"machine has {installed / 1e9:.0f} GB; use fewer steps or graphs, or RWSE"
-            )
         nodes = np.empty((graphs.total_nodes, self.steps), dtype=np.float32)
-        pairs = np.empty((total_pairs, self.steps), dtype=np.float32)
+        pairs = np.empty((graphs.pair_ptr[-1], self.steps), dtype=np.float32)
 
         def work(batch: GraphBatch) -> None:
             transition = _transition(batch.adjacency(run.device, torch.float64))

@@ -1,14 +1,15 @@
 """Encodings as a PyG transform."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
-from lpcaenc.graphs import read_edges
+from lpcaenc.graphs import read_edges, source_of
 
-from .api import as_encodings, encode_edges, plan_run
+from .api import as_encodings, check_sizes, encode_source, plan_run
 from .attachment import check_attr_name, new_attributes, on_batch, on_data
 from .base import Encoding
 
@@ -45,7 +46,9 @@ class AddEncoding(BaseTransform):
 
     def forward(self, data: Data) -> Data:
         edges = read_edges(data)
-        result = encode_edges(edges, self.encodings, self.run)
+        with_x_of = data if any(encoding.reads_features for encoding in self.encodings) else None
+        source = source_of(edges, with_x_of, partial(check_sizes, self.encodings))
+        result = encode_source(source, self.encodings, self.run)
         attributes = new_attributes(result.features, edges, self.attr_name, self.pairs)
         return on_batch(data, attributes) if isinstance(data, Batch) else on_data(data, attributes, 0)
 

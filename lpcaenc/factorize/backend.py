@@ -67,6 +67,10 @@ class Backend(ABC):
         """How many batches to advance at once."""
         return 1
 
+    def suits(self, batch: GraphBatch) -> bool:
+        """Tell whether ``auto`` should use this back end for the batch, and not PyTorch."""
+        return batch.size <= self.max_auto_size
+
     def put(self, array: np.ndarray) -> Array:
         """Return a host array in this back end's form."""
         return torch.from_numpy(array).to(self.device)

@@ -21,20 +21,22 @@ def solve(graphs: GraphSet, problem: Problem, run: Run) -> Solution:
     chosen = choose_backend(run.backend, problem, run.device)
     solution = Solution.blank(graphs, problem.rank, chosen.name)
 
-    def backend_for(size: int) -> Backend:
-        return TorchBackend(problem, run.device) if run.backend == "auto" and size > chosen.max_auto_size else chosen
-
     def work(batch: GraphBatch) -> None:
-        backend = backend_for(batch.size)
+        backend = backend_for(batch, chosen, run)
         if backend is not chosen:
             solution.backend = f"{chosen.name}+{backend.name}"
-        _solve_batch(backend, solution, run.seed, batch)
+        solve_batch(backend, solution, run.seed, batch)
 
-    map_batches(graphs, work, run, bytes_per_graph=lambda n: backend_for(n).bytes_per_graph(n), threads=chosen.threads)
+    map_batches(graphs, work, run, bytes_per_graph=chosen.bytes_per_graph, threads=chosen.threads)
     return solution
 
 
-def _solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBatch) -> None:
+def backend_for(batch: GraphBatch, chosen: Backend, run: Run) -> Backend:
+    return TorchBackend(chosen.problem, run.device) if run.backend == "auto" and not chosen.suits(batch) else chosen
+
+
+def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBatch) -> None:
+    """Solve the graphs of one batch, and write their part of ``solution``."""
     problem = backend.problem
     # Set afresh, because a batch that ran out of memory comes back in halves.
     solution.steps[batch.indices] = 0

@@ -1,31 +1,48 @@
-"""The objective and its gradient on padded batches, in PyTorch. The fused kernels are held to this."""
+"""The objective and its gradient on padded batches, in PyTorch. The fused kernels are held to this.
+
+Where a function takes ``rows``, its n × n arguments hold only those rows, and it returns their share of the whole.
+"""
 
 import torch
 from torch.nn.functional import softplus
 
 from .backend import MARGIN_CAP
 
+EVERYTHING = slice(0, None)
+
 
 def similarity_laplacian(adjacency: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """Return Λ, the Laplacian of the weights 1 / (d_ij + 1)², with zeros in the padding."""
-    degrees = adjacency.sum(2)
-    weights = torch.baddbmm(degrees[:, :, None] + 1, adjacency, adjacency.mT, alpha=-2).add_(degrees[:, None])
-    weights.pow_(-2).mul_(mask[:, :, None]).mul_(mask[:, None])
-    weights.diagonal(dim1=1, dim2=2).zero_()
+    return laplacian_rows(adjacency @ adjacency.mT, adjacency.sum(2), mask, EVERYTHING)
+
+
+def laplacian_rows(shared: torch.Tensor, degrees: torch.Tensor, mask: torch.Tensor, rows: slice) -> torch.Tensor:
+    """Return rows of Λ, given those of A Aᵀ, which it overwrites."""
+    weights = shared.mul_(-2).add_(degrees[:, rows, None] + 1).add_(degrees[:, None])
+    weights.pow_(-2).mul_(mask[:, rows, None]).mul_(mask[:, None])
+    weights.diagonal(rows.start, 1, 2).zero_()
     totals = weights.sum(2)
-    weights.neg_().diagonal(dim1=1, dim2=2).copy_(totals)
+    weights.neg_().diagonal(rows.start, 1, 2).copy_(totals)
     return weights
 
 
-def signed_adjacency(adjacency: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+def scaled_to_size(laplacian: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Return n Λ / tr Λ."""
+    trace = laplacian.diagonal(dim1=1, dim2=2).sum(1)
+    return laplacian * (mask.sum(1) / trace.where(trace > 0, 1))[:, None, None]
+
+
+def signed_adjacency(adjacency: torch.Tensor, mask: torch.Tensor, rows: slice = EVERYTHING) -> torch.Tensor:
     """Return S = 2A − 1, with zeros in the padding."""
-    return (2 * adjacency - 1).mul_(mask[:, :, None]).mul_(mask[:, None])
+    return (2 * adjacency - 1).mul_(mask[:, rows, None]).mul_(mask[:, None])
 
 
-def shortfalls(factors: torch.Tensor, signs: torch.Tensor, padding: torch.Tensor) -> torch.Tensor:
+def shortfalls(
+    factors: torch.Tensor, signs: torch.Tensor, padding: torch.Tensor, rows: slice = EVERYTHING
+) -> torch.Tensor:
     """Return the negated margins −S ⊙ L Rᵀ. ``padding`` is 0 at real pairs and −∞ elsewhere."""
     left, right = factors.tensor_split(2, dim=2)
-    logits = left @ right.mT
+    logits = left[:, rows] @ right.mT
     return torch.addcmul(padding, logits, signs, value=-1, out=logits)
 
 
@@ -34,17 +51,28 @@ def similarity_gradient(factors: torch.Tensor, laplacian: torch.Tensor, gamma: f
     return (laplacian @ (factors - factors[:, :1])).mul_(2 * gamma)
 
 
-def logistic_gradient(factors: torch.Tensor, shortfall: torch.Tensor, signs: torch.Tensor) -> torch.Tensor:
-    """Return the gradient of the logistic term. Overwrites ``shortfall``."""
-    left, right = factors.tensor_split(2, dim=2)
+def add_logistic_gradient(
+    gradient: torch.Tensor,
+    factors: torch.Tensor,
+    shortfall: torch.Tensor,
+    signs: torch.Tensor,
+    rows: slice = EVERYTHING,
+) -> None:
+    """Add the gradient of the logistic term. Overwrites ``shortfall``."""
+    (left, right), (to_left, to_right) = factors.tensor_split(2, dim=2), gradient.tensor_split(2, dim=2)
     pull = shortfall.clamp_(min=-MARGIN_CAP).sigmoid_().mul_(signs)
-    return torch.cat([pull @ right, pull.mT @ left], dim=2).neg_()
+    to_left[:, rows].sub_(pull @ right)
+    to_right.sub_(pull.mT @ left[:, rows])
 
 
 def objective(
-    factors: torch.Tensor, shortfall: torch.Tensor, laplacian: torch.Tensor | None, gamma: float
+    factors: torch.Tensor,
+    shortfall: torch.Tensor,
+    laplacian: torch.Tensor | None,
+    gamma: float,
+    rows: slice = EVERYTHING,
 ) -> torch.Tensor:
     total = softplus(shortfall).sum((1, 2))
     if laplacian is not None:
-        total += (similarity_gradient(factors, laplacian, gamma) * (factors - factors[:, :1])).sum((1, 2)) / 2
+        total += (similarity_gradient(factors, laplacian, gamma) * (factors[:, rows] - factors[:, :1])).sum((1, 2)) / 2
     return total

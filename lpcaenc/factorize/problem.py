@@ -12,6 +12,13 @@ class Problem:
     """Minimise ``Σ_ij softplus(−S_ij (L Rᵀ)_ij) + γ (tr LᵀΛL + tr RᵀΛR)`` over ``[−bound, bound]``.
 
     With a margin, stop as soon as every ``S_ij (L Rᵀ)_ij`` reaches it; without one, at convergence.
+
+    Attributes:
+        ridge: If positive, Λ is replaced by ``n Λ / tr Λ + ridge · I``. Then γ means the same on every graph, and
+            the means of the factors, which Λ ignores, cannot drift.
+        tie: ``"fixed"`` leaves L at values that all graphs share, and ``"signs"`` makes R equal to L up to the
+            signs of its columns.
+        diagonal: Whether the entries with i = j count.
     """
 
     rank: int
@@ -19,6 +26,14 @@ class Problem:
     bound: float
     margin: float | None
     max_steps: int
+    ridge: float = 0.0
+    tie: str | None = None
+    diagonal: bool = True
+
+    @property
+    def weight_decay(self) -> float:
+        """The ridge's gradient is this times the factors."""
+        return 2 * self.gamma * self.ridge
 
 
 @dataclass

@@ -11,14 +11,19 @@ from lpcaenc.graphs import GraphBatch
 
 from .backend import Array, Backend, Steps
 from .problem import Problem
+from .ties import tie_start
 
 #: Without a margin, a graph has converged once a whole cycle lowers its objective by less than this share.
 TOLERANCE = 5e-4
+#: The same where the factors themselves must agree between seeds. Their error is about the root of this.
+UNIQUE_TOLERANCE = 1e-4
 
 _START_OFFSETS = 1021
 _EPSILON = 1e-8
 # Asked of the kernels on top of the margin, so that it also holds when checked in float64.
 _MARGIN_SLACK = 1e-4
+# The same where only signs matter, and the factors may be large.
+_EXACT_MARGIN = 1e-2
 
 
 class Cycle(NamedTuple):
@@ -26,6 +31,35 @@ class Cycle(NamedTuple):
 
     steps: Steps
     restarts: bool
+
+
+class Stage(NamedTuple):
+    """A part of the search for exact factors. It starts by multiplying them by ``growth``."""
+
+    steps: Steps
+    growth: float
+    bound: float
+
+
+def sharpening(problem: Problem, size: int, attempt: int) -> list[Stage]:
+    """Return the stages of one attempt. Attempt −1 starts from good factors, and later ones are slower."""
+    length, growth = round(60 * 1.3 ** min(max(attempt, 0), 5)), 1.25
+    # Small graphs tend to want the higher rate, and large ones the lower.
+    rates = np.linspace(1, 0.3, length, dtype=np.float32) * (0.25 if attempt > 0 and attempt % 2 else 0.15)
+    rates *= min(1, (100 / size) ** 0.57)
+    bounds = [2 * growth**number for number in range(3 if attempt < 0 else 0, 12)]
+    return [
+        Stage(
+            Steps(rates * bound * _rank_scale(problem), 0.9, 0.85, _EPSILON, _EXACT_MARGIN),
+            growth if number else 1,
+            bound,
+        )
+        for number, bound in enumerate(bounds)
+    ]
+
+
+def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, attempt: int) -> np.ndarray:
+    return (attempt < 3) | (fewest_wrong <= 6 + 0.02 * num_edges)
 
 
 @lru_cache(maxsize=256)
@@ -44,7 +78,7 @@ def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
 def has_stalled(problem: Problem, before: np.ndarray, after: np.ndarray, wrong_share: np.ndarray) -> np.ndarray:
     """Tell which graphs gain nothing from further cycles, given their best objective before and after one."""
     if problem.margin is None:
-        return before - after <= TOLERANCE * np.maximum(after, 1)
+        return before - after <= (UNIQUE_TOLERANCE if problem.ridge else TOLERANCE) * np.maximum(after, 1)
     # A near miss deserves every restart. Otherwise, the rank is simply too low.
     return (after > 0.9 * before) & (wrong_share > 0.05)
 
@@ -57,22 +91,24 @@ def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int)
     problem, graphs = backend.problem, batch.graphs
     n, ones = batch.num_nodes, graphs.num_edges[batch.indices]
     offsets = (graphs.target_sums[batch.indices] * 31 + ones * 7 + n * 131) % _START_OFFSETS
-    table = _noise_table(problem, seed, cycle, 2 ** math.ceil(math.log2(_START_OFFSETS + batch.size)))
+    table = _noise_table(problem.rank, seed, cycle, 2 ** math.ceil(math.log2(_START_OFFSETS + batch.size)))
     factors = backend.take(backend.put(table), offsets[:, None] + np.arange(batch.size))
+    factors *= (0.1 if problem.gamma else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem)
 
     log_odds = np.log((ones + 0.5) / (n * n - ones + 0.5))
     # The cap leaves room for the noise within the bound.
     bias = np.minimum(np.sqrt(np.abs(log_odds) * 1.1 + 0.25), 0.75 * problem.bound)
     factors[:, :, 0] += backend.put(bias.astype(np.float32)[:, None])
     factors[:, :, problem.rank] += backend.put(np.copysign(bias, log_odds).astype(np.float32)[:, None])
+    if problem.tie:
+        tie_start(factors, problem.tie, seed, problem.bound)
     return factors
 
 
 @lru_cache(maxsize=8)
-def _noise_table(problem: Problem, seed: int, cycle: int, rows: int) -> np.ndarray:
+def _noise_table(rank: int, seed: int, cycle: int, rows: int) -> np.ndarray:
     # The generator fills row after row, so a longer table begins with the shorter one.
-    table = np.random.default_rng([seed, cycle]).random((rows, 2 * problem.rank), dtype=np.float32) * 2 - 1
-    return table * ((0.1 if problem.gamma else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem))
+    return np.random.default_rng([seed, cycle]).random((rows, 2 * rank), dtype=np.float32) * 2 - 1
 
 
 def _separating_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
@@ -88,9 +124,11 @@ def _separating_cycle(problem: Problem, size: int, number: int, most_steps: int)
 def _converging_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
     """One fast descent, a short and gentle cycle that tests it, and then ever longer ones."""
     share = 1 if number == 0 else 0.35 * 2 ** min(number - 1, 4)
-    length = min(round(13 * size**0.35 * share), most_steps)
+    descent = 18 * size**0.2 * min(problem.gamma, 1) ** -0.33 if problem.ridge else 13 * size**0.35
+    length = min(round(descent * share), most_steps)
     time = np.arange(length)
-    rates = (0.8 if number == 0 else 0.2) * (1 - time / length) ** 0.65 * np.minimum((time + 1) / 5, 1)
+    peak, gentle, decay = (0.5, 0.04, 1.2) if problem.ridge else (0.8, 0.2, 0.65)
+    rates = (peak if number == 0 else gentle) * (1 - time / length) ** decay * np.minimum((time + 1) / 5, 1)
     # Momentum pays only where there are enough steps left to damp it.
     beta1 = min(max(1 - 1.3 / math.sqrt(length), 0.5), 0.93)
     return Cycle(_adam(problem, rates, beta1, 0.8, math.inf), restarts=number == 0)

@@ -25,11 +25,18 @@ class _Fused(NamedTuple):
     class_name: str
     device_type: str
     max_rank: float
+    has_variants: bool
+
+    def lacks(self, problem: Problem) -> str | None:
+        """Say what the kernel cannot do for this problem, if anything."""
+        if problem.tie or ((problem.ridge or not problem.diagonal) and not self.has_variants):
+            return "does not cover this variant of LPCA"
+        return f"takes k up to {self.max_rank}; got {problem.rank}" if problem.rank > self.max_rank else None
 
 
 _FUSED = {
-    "numba": _Fused("NumbaBackend", "cpu", math.inf),
-    "triton": _Fused("TritonBackend", "cuda", 32),
+    "numba": _Fused("NumbaBackend", "cpu", math.inf, True),
+    "triton": _Fused("TritonBackend", "cuda", 32, False),
 }
 
 
@@ -43,12 +50,12 @@ def check_backend(name: str, device: torch.device) -> None:
 def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend:
     if name == "auto":
         name, fused = next(item for item in _FUSED.items() if item[1].device_type == device.type)
-        if problem.rank > fused.max_rank:
+        if fused.lacks(problem):
             name = "torch"
     if name == "torch":
         return TorchBackend(problem, device)
-    if problem.rank > _FUSED[name].max_rank:
-        raise ValueError(f"backend {name!r} takes k up to {_FUSED[name].max_rank}; got {problem.rank}. Use 'auto'")
+    if lack := _FUSED[name].lacks(problem):
+        raise ValueError(f"backend {name!r} {lack}. Use 'auto'")
     # The rank and the similarity term select which variant of a kernel is built.
     if fault := _find_fault(name, device, min(problem.rank, 32), bool(problem.gamma)):
         warnings.warn(f"the {name} kernel {fault}; using PyTorch instead", BackendWarning, stacklevel=2)

@@ -1,13 +1,17 @@
 """The step in plain PyTorch: the specification, for any device, rank and size."""
 
 import math
+from collections.abc import Iterable
 
 import torch
 
 from lpcaenc.graphs import GraphBatch
 
-from . import objective
+from . import objective, tiles
 from .backend import Array, Backend, Report, Steps
+from .objective import EVERYTHING
+from .ties import tie_gradient
+from .tiles import Tile
 
 
 class TorchBackend(Backend):
@@ -15,40 +19,61 @@ class TorchBackend(Backend):
     stride = 8
 
     def bytes_per_graph(self, size: int) -> int:
-        return 4 * size * (6 * size + 16 * self.problem.rank)
+        return 4 * size * (6 * min(size, tiles.TILED_FROM) + 16 * self.problem.rank)
 
     def prepare(self, batch: GraphBatch) -> list[Array]:
-        adjacency, mask = batch.adjacency(self.device), batch.mask(self.device)
-        signs = objective.signed_adjacency(adjacency, mask)
-        constants = [signs, torch.zeros_like(signs).masked_fill_(signs == 0, -math.inf)]
-        if self.problem.gamma:
-            constants.append(objective.similarity_laplacian(adjacency, mask))
-        return constants
+        if batch.size >= tiles.TILED_FROM:
+            return []
+        return [
+            matrix for matrix in next(tiles.build_tiles(batch, self.problem, self.device))[2:] if matrix is not None
+        ]
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
-        gamma, bound = self.problem.gamma, self.problem.bound
-        signs, padding = constants[:2]
-        laplacian = constants[2] if gamma else None
+        problem = self.problem
         factors, mean, variance = state
+        decay = batch.mask(self.device)[:, :, None] * problem.weight_decay if problem.ridge else None
         can_stop = math.isfinite(steps.stop_margin)
         taken = factors.new_full((len(batch),), 0 if can_stop else len(steps.rates))
 
+        def each_tile() -> Iterable[Tile]:
+            return (
+                [Tile(EVERYTHING, EVERYTHING, *constants)]
+                if constants
+                else tiles.build_tiles(batch, problem, self.device)
+            )
+
         for rate in steps.rates.tolist():
-            shortfall = objective.shortfalls(factors, signs, padding)
-            if can_stop:
-                # Masking stopped graphs, rather than asking which they are, keeps a GPU from waiting on the host.
-                is_moving = shortfall.amax((1, 2)) > -steps.stop_margin
-                taken += is_moving
-            gradient = objective.logistic_gradient(factors, shortfall, signs)
-            if laplacian is not None:
-                gradient += objective.similarity_gradient(factors, laplacian, gamma)
+            gradient = torch.zeros_like(factors) if decay is None else factors * decay
+            # Masking stopped graphs, rather than asking which they are, keeps a GPU from waiting on the host.
+            is_moving = torch.zeros_like(taken, dtype=torch.bool)
+            for graphs, rows, signs, padding, laplacian in each_tile():
+                shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
+                if can_stop:
+                    is_moving[graphs].logical_or_(shortfall.amax((1, 2)) > -steps.stop_margin)
+                objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows)
+                if laplacian is not None:
+                    gradient[graphs, rows].add_(
+                        objective.similarity_gradient(factors[graphs], laplacian, problem.gamma)
+                    )
+            if problem.tie:
+                tie_gradient(gradient, problem.tie)
+            taken += is_moving
             mean.lerp_(gradient, 1 - steps.beta1)
             variance.lerp_(gradient.square_(), 1 - steps.beta2)
             direction = mean * is_moving[:, None, None] if can_stop else mean
-            factors.addcdiv_(direction, variance.sqrt().add_(steps.epsilon), value=-rate).clamp_(-bound, bound)
+            factors.addcdiv_(direction, variance.sqrt().add_(steps.epsilon), value=-rate)
+            factors.clamp_(-problem.bound, problem.bound)
 
-        shortfall = objective.shortfalls(factors, signs, padding)
-        # A logit of exactly zero reconstructs a non-edge.
-        wrong = torch.where(signs > 0, shortfall >= 0, shortfall > 0).sum((1, 2))
-        columns = [taken, objective.objective(factors, shortfall, laplacian, gamma), wrong, -shortfall.amax((1, 2))]
-        return Report(*torch.stack([column.double() for column in columns]).numpy(force=True))
+        report = torch.zeros(len(Report._fields), len(batch), dtype=torch.float64, device=self.device)
+        counted, value, wrong, least_margin = report
+        counted += taken
+        least_margin += math.inf
+        if decay is not None:
+            value += (decay * factors.square()).sum((1, 2)) / 2
+        for graphs, rows, signs, padding, laplacian in each_tile():
+            shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
+            value[graphs] += objective.objective(factors[graphs], shortfall, laplacian, problem.gamma, rows)
+            # A logit of exactly zero reconstructs a non-edge.
+            wrong[graphs] += torch.where(signs > 0, shortfall >= 0, shortfall > 0).sum((1, 2))
+            least_margin[graphs].clamp_(max=-shortfall.amax((1, 2)))
+        return Report(*report.numpy(force=True))

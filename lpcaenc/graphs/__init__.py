@@ -3,19 +3,24 @@
 from .batching import GraphBatch, Run, map_batches, padded_sizes
 from .collection import EdgeList, GraphSet, offsets, ranges
 from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, to_data
+from .source import GraphSource, consecutive_ranges, open_source, source_of
 
 __all__ = [
     "EdgeList",
     "GraphBatch",
     "GraphSet",
+    "GraphSource",
     "Graphs",
     "Run",
     "as_sequence",
+    "consecutive_ranges",
     "has_flat_storage",
     "map_batches",
     "offsets",
+    "open_source",
     "padded_sizes",
     "ranges",
     "read_edges",
+    "source_of",
     "to_data",
 ]

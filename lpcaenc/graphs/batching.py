@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,10 @@ class Run:
     seed: int
     memory_budget: int
     count_done: Callable[[int], object] = _ignore
+
+    def uncounted(self) -> "Run":
+        """Return this run without its progress count, for a second pass over the same graphs."""
+        return replace(self, count_done=_ignore)
 
     @property
     def threads(self) -> int:
@@ -67,15 +71,30 @@ class GraphBatch:
         """Return ``[graphs, size]``, true at real nodes."""
         return torch.arange(self.size, device=device) < torch.from_numpy(self.num_nodes).to(device)[:, None]
 
-    def adjacency(self, device: torch.device, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-        """Return ``[graphs, size, size]``, zero in the padding."""
-        graphs = self.graphs
-        degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]
-        targets = graphs.targets[ranges(graphs.edge_ptr[self.indices], graphs.num_edges[self.indices])]
-        ones = torch.from_numpy(np.repeat(self.padded_rows * self.size, degrees) + targets).to(device)
-        adjacency = torch.zeros(len(self), self.size, self.size, dtype=dtype, device=device)
-        adjacency.view(-1).index_fill_(0, ones, 1)
+    def adjacency(
+        self, device: torch.device, dtype: torch.dtype = torch.float32, rows: slice | None = None
+    ) -> torch.Tensor:
+        """Return ``[graphs, size, size]``, zero in the padding, or only a range of each graph's rows."""
+        first, end = (rows.start, rows.stop) if rows else (0, self.size)
+        source, target = self._edges
+        if end - first < self.size:
+            graph, row = np.divmod(source, self.size)
+            inside = (first <= row) & (row < end)
+            source, target = (graph * (end - first) + row - first)[inside], target[inside]
+        adjacency = torch.zeros(len(self), end - first, self.size, dtype=dtype, device=device)
+        adjacency.view(-1).index_fill_(0, torch.from_numpy(source * self.size + target).to(device), 1)
         return adjacency
+
+    def edges(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return each edge's source among the batch's ``len(self) * size`` rows, and its target within its graph."""
+        source, target = self._edges
+        return torch.from_numpy(source).to(device), torch.from_numpy(target).to(device, torch.long)
+
+    def read_nodes(self, values: np.ndarray, device: torch.device) -> torch.Tensor:
+        """Return the batch's rows of the collection's ``[nodes, width]`` as ``[graphs, size, width]``, zero-padded."""
+        padded = np.zeros((len(self) * self.size, values.shape[1]), dtype=values.dtype)
+        padded[self.padded_rows] = values[self.node_rows]
+        return torch.from_numpy(padded).view(len(self), self.size, values.shape[1]).to(device)
 
     def write_nodes(self, out: np.ndarray, padded: torch.Tensor | np.ndarray) -> None:
         """Copy the real rows of ``[graphs, size, width]`` into the collection's ``[nodes, width]``."""
@@ -87,6 +106,18 @@ class GraphBatch:
         starts = self.graphs.pair_ptr[self.indices]
         for values, start, n in zip(padded.numpy(force=True), starts, self.num_nodes, strict=True):
             out[start : start + n * n].reshape(n, n, out.shape[1])[:] = values[:n, :n]
+
+    def write_edges(self, out: np.ndarray, padded: torch.Tensor) -> None:
+        """Copy the edges of ``[graphs, size, size, channels]`` into the collection's ``[edges, channels]``."""
+        out[self._edge_rows()] = padded.flatten(end_dim=1)[self.edges(padded.device)].numpy(force=True)
+
+    def _edge_rows(self) -> np.ndarray:
+        return ranges(self.graphs.edge_ptr[self.indices], self.graphs.num_edges[self.indices])
+
+    @cached_property
+    def _edges(self) -> tuple[np.ndarray, np.ndarray]:
+        degrees = self.graphs.row_ptr[self.node_rows + 1] - self.graphs.row_ptr[self.node_rows]
+        return np.repeat(self.padded_rows, degrees), self.graphs.targets[self._edge_rows()]
 
 
 def padded_sizes(num_nodes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Many graphs in a few flat arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +30,7 @@ class EdgeList:
     graph: np.ndarray  # [edges]
     source: np.ndarray  # [edges]
     target: np.ndarray  # [edges]
+    first_graph: int = 0  # its number among all the caller's graphs
 
     def __post_init__(self) -> None:
         limit = self.num_nodes.view(np.uint64).take(self.graph)
@@ -36,9 +38,8 @@ class EdgeList:
             outside = ends.view(np.uint64) >= limit  # a negative index wraps round to a huge one
             if outside.any():
                 edge = outside.argmax()
-                raise ValueError(
-                    f"graph {self.graph[edge]} has {limit[edge]} nodes, but one of its edges names node {ends[edge]}"
-                )
+                graph = self.first_graph + self.graph[edge]
+                raise ValueError(f"graph {graph} has {limit[edge]} nodes, but one of its edges names node {ends[edge]}")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class GraphSet:
     node_ptr: np.ndarray  # [graphs + 1] int64, each graph's first row
     row_ptr: np.ndarray  # [nodes + 1] int64, each row's first edge
     targets: np.ndarray  # [edges] int32, numbered within the graph and ascending within a row
+    features: np.ndarray | None = None  # [nodes, columns] int64 or float32, for the encodings that read them
 
     @classmethod
     def from_edges(cls, edges: EdgeList) -> "GraphSet":
@@ -65,6 +67,14 @@ class GraphSet:
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
+
+    def select(self, indices: np.ndarray) -> "GraphSet":
+        """Return a copy of some of the graphs."""
+        rows = ranges(self.node_ptr[indices], self.num_nodes[indices])
+        targets = self.targets[ranges(self.edge_ptr[indices], self.num_edges[indices])]
+        row_ptr = offsets(self.row_ptr[rows + 1] - self.row_ptr[rows])
+        features = None if self.features is None else self.features[rows]
+        return GraphSet(offsets(self.num_nodes[indices]), row_ptr, targets, features)
 
     @property
     def total_nodes(self) -> int:
@@ -94,8 +104,20 @@ class GraphSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of every adjacency matrix, in order."""
-        digest = xxhash.xxh3_128(str(len(self)).encode())
-        for array in (self.node_ptr, self.row_ptr, self.targets):
+        return fingerprint([self])
+
+    def edge_positions(self, edges: EdgeList) -> np.ndarray:
+        """Return where each of the edges that this collection was made from lies in ``targets``."""
+        stride = self.num_nodes.max(initial=0)
+        keys = np.repeat(np.arange(self.total_nodes) * stride, np.diff(self.row_ptr)) + self.targets
+        return np.searchsorted(keys, (self.node_ptr[edges.graph] + edges.source) * stride + edges.target)
+
+
+def fingerprint(pieces: Iterable[GraphSet]) -> str:
+    """Return a digest of every adjacency matrix, in order. It does not depend on where the pieces end."""
+    digests = [xxhash.xxh3_128() for _ in range(3)]
+    for piece in pieces:
+        degrees = piece.row_ptr[1:] - piece.row_ptr[:-1]
+        for digest, array in zip(digests, (piece.num_nodes, degrees, piece.targets), strict=True):
             digest.update(array.data)
-        return digest.hexdigest()
+    return xxhash.xxh3_128_hexdigest(b"".join(digest.digest() for digest in digests))

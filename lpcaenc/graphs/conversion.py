@@ -51,13 +51,31 @@ def read_edges(graphs: Graphs) -> EdgeList:
     """Return the checked edges of all graphs."""
     graphs = as_sequence(graphs)
     if has_flat_storage(graphs):
-        return _read_storage(graphs)
+        return read_storage(graphs, 0, len(graphs))
     if isinstance(graphs, Batch):
         return _read_batch(graphs)
     parts = [_read_graph(graph, f"graph {position}") for position, graph in enumerate(graphs)]
     edge_index = np.concatenate([np.empty((2, 0), dtype=np.int64), *(edges for _, edges in parts)], axis=1)
     num_nodes = np.array([count for count, _ in parts], dtype=np.int64)
     return _edge_list(num_nodes, np.array([edges.shape[1] for _, edges in parts], dtype=np.int64), edge_index)
+
+
+def read_features(graphs: Graphs, num_nodes: np.ndarray) -> np.ndarray:
+    """Return the ``x`` of all nodes as int64 or float32 ``[nodes, columns]``, with no columns where there is none."""
+    graphs = as_sequence(graphs)
+    if has_flat_storage(graphs) and "x" in graphs.slices:
+        parts = [graphs._data.x[ranges(graphs.slices["x"].cpu().numpy()[list(graphs.indices())], num_nodes)]]
+    else:
+        parts = [getattr(graph, "x", None) for graph in ([graphs] if isinstance(graphs, Batch) else graphs)]
+    if all(part is None for part in parts):
+        return np.empty((num_nodes.sum(), 0), dtype=np.float32)
+    if any(part is None for part in parts) or len({part.shape[1:] for part in parts}) > 1:
+        raise ValueError("either all graphs must have an x, with the same columns, or none")
+    values = torch.cat(parts).detach().cpu()
+    if len(values) != num_nodes.sum() or not values.isfinite().all():
+        raise ValueError("x must have a row of finite numbers for each node")
+    values = values.float() if values.is_floating_point() else values.long()
+    return (values[:, None] if values.dim() == 1 else values.flatten(1)).contiguous().numpy()
 
 
 def to_data(graph: Any, name: str) -> Data:
@@ -70,8 +88,8 @@ def to_data(graph: Any, name: str) -> Data:
     return Data(edge_index=torch.from_numpy(edge_index), num_nodes=num_nodes)
 
 
-def _edge_list(num_nodes: np.ndarray, num_edges: np.ndarray, edge_index: np.ndarray) -> EdgeList:
-    return EdgeList(num_nodes, np.repeat(np.arange(len(num_nodes)), num_edges), edge_index[0], edge_index[1])
+def _edge_list(num_nodes: np.ndarray, num_edges: np.ndarray, edge_index: np.ndarray, first: int = 0) -> EdgeList:
+    return EdgeList(num_nodes, np.repeat(np.arange(len(num_nodes)), num_edges), edge_index[0], edge_index[1], first)
 
 
 def _stored_node_counts(dataset: InMemoryDataset) -> np.ndarray | None:
@@ -83,17 +101,24 @@ def _stored_node_counts(dataset: InMemoryDataset) -> np.ndarray | None:
     return None
 
 
-def _read_storage(dataset: InMemoryDataset) -> EdgeList:
+def stored_sizes(dataset: InMemoryDataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the node count, first stored edge and edge count of each graph that the dataset selects."""
     num_nodes = _stored_node_counts(dataset)
     assert num_nodes is not None
-    edge_index = _checked_edge_index(dataset._data.edge_index, "the dataset")
     edge_ptr = dataset.slices["edge_index"].cpu().numpy()
-    num_edges = np.diff(edge_ptr)
-    if dataset._indices is not None:
-        chosen = np.arange(len(num_nodes))[np.asarray(dataset._indices, dtype=np.int64)]
-        num_nodes, num_edges = num_nodes[chosen], num_edges[chosen]
-        edge_index = edge_index.take(ranges(edge_ptr[chosen], num_edges), axis=1)
-    return _edge_list(num_nodes, num_edges, edge_index)
+    chosen = slice(None) if dataset._indices is None else np.asarray(dataset._indices, dtype=np.int64)
+    return num_nodes[chosen], edge_ptr[:-1][chosen], np.diff(edge_ptr)[chosen]
+
+
+def read_storage(dataset: InMemoryDataset, first: int, end: int) -> EdgeList:
+    """Return the edges of a range of graphs from a dataset with flat storage."""
+    num_nodes, starts, num_edges = (sizes[first:end] for sizes in stored_sizes(dataset))
+    edge_index = dataset._data.edge_index
+    if dataset._indices is None and end > first:
+        edge_index = edge_index[..., starts[0] : starts[-1] + num_edges[-1]]
+    else:
+        edge_index = edge_index[..., torch.from_numpy(ranges(starts, num_edges))]
+    return _edge_list(num_nodes, num_edges, _checked_edge_index(edge_index, "the dataset"), first)
 
 
 def _read_batch(batch: Any) -> EdgeList:

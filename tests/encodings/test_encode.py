@@ -87,7 +87,10 @@ def test_bad_graphs_are_refused_before_any_work(monkeypatch, bad, message):
 
 def test_encodings_are_immutable_values_that_show_every_setting():
     encoding = LPCASim(np.int64(4), 1)
-    assert repr(encoding) == "LPCASim(k=4, normalize=True, bound=4.0, max_steps=5000, gamma=1.0)"
+    assert (
+        repr(encoding)
+        == "LPCASim(k=4, normalize=True, logits=False, bound=4.0, max_steps=5000, diagonal=True, tie=None, gamma=1.0)"
+    )
     assert eval(repr(encoding), vars(lpcaenc.encodings)) == pickle.loads(pickle.dumps(encoding)) == encoding
     with pytest.raises(dataclasses.FrozenInstanceError):
         encoding.k = 5

@@ -19,7 +19,7 @@ GRAPHS = [tree(6), tree(9), tree(4)]
 
 
 def assert_same(found, expected):
-    for name in ("nodes", "pairs", "factors"):
+    for name in ("nodes", "pairs", "edges", "factors"):
         np.testing.assert_array_equal(getattr(found.features, name), getattr(expected.features, name), strict=True)
     assert found.stats.equals(expected.stats)
     assert (found.metadata, found.backend, found.device) == (expected.metadata, expected.backend, expected.device)
@@ -109,7 +109,8 @@ DAMAGES = {
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damage_is_an_error_in_load_and_mended_in_the_cache(tmp_path, damage):
-    expected = encode(GRAPHS, LPCA(), cache_dir=tmp_path)
+    expected = encode(GRAPHS, LPCA())
+    encode(GRAPHS, LPCA(), cache_dir=tmp_path)
     entry = next(path for path in tmp_path.iterdir() if path.is_dir())
     DAMAGES[damage](entry)
     with pytest.raises(DamagedResultError, match=damage):

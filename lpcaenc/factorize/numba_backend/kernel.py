@@ -44,6 +44,11 @@ class _Work(NamedTuple):
     rank: int
     span: int
     width: int
+    diagonal: bool  # whether it counts
+    is_tiled: bool  # if so, edges holds one block at a time
+    row_ptr: Any
+    targets: Any
+    cursors: Any  # [n]: where tiled, each row's first edge beyond that block
     edges: Any  # [blocks, n]: bit b of [J, i] is A[i, J · LANES + b]
     factors: Any  # [n, width], as are the next three
     mean: Any
@@ -83,11 +88,30 @@ def _fill_panels(w: _Work) -> None:
 
 
 @njit(error_model="numpy")
-def _fill_logits(w: _Work, block: int) -> None:
+def _mark_block(w: _Work, block: int) -> None:
+    for node in range(w.n):
+        edge, bits = w.cursors[node] if block else w.row_ptr[node], 0
+        while edge < w.row_ptr[node + 1] and w.targets[edge] < (block + 1) * LANES:
+            bits |= 1 << (w.targets[edge] & (LANES - 1))
+            edge += 1
+        w.cursors[node], w.edges[node] = edge, bits
+
+
+@njit(error_model="numpy")
+def _fill_logits(w: _Work, block: int) -> Any:
+    """Fill the strip for the next block of columns, and return that block's edges."""
+    if w.is_tiled:
+        _mark_block(w, block)
+    edges = shift(w.edges, 0 if w.is_tiled else block * w.n)
     right = shift(w.factor_panels, (block * w.width + w.span) * LANES)
     for row in range(0, w.n, 8):
         left = shift(w.factor_panels, (row & -LANES) * w.width + (row & (LANES - 1)))
         product(8, False, shift(w.strip, row * LANES), left, LANES, right, w.rank)
+    if not w.diagonal:  # A logit that could not be more right has no effect.
+        for column in range(min(LANES, w.n - block * LANES)):
+            row = block * LANES + column
+            w.strip[row * LANES + column] = 1e30 if edges[row] >> column & 1 else -1e30
+    return edges
 
 
 @njit(error_model="numpy")
@@ -99,8 +123,7 @@ def _logistic_gradient(w: _Work) -> float:
     least = splat(math.inf)
     for block in range(w.blocks):
         columns = min(LANES, w.n - block * LANES)
-        _fill_logits(w, block)
-        edges, block_least = shift(w.edges, block * w.n), least
+        edges, block_least = _fill_logits(w, block), least
         for row in range(w.n):
             sign = if_bit(edges[row], 1.0, -1.0)
             margin = sign * load(w.strip, row * LANES)
@@ -143,8 +166,7 @@ def _measure(w: _Work) -> tuple[float, float, float]:
     loss, wrong, smallest = 0.0, 0.0, math.inf
     for block in range(w.blocks):
         columns = min(LANES, w.n - block * LANES)
-        _fill_logits(w, block)
-        edges = shift(w.edges, block * w.n)
+        edges = _fill_logits(w, block)
         losses, misses, least = splat(0.0), splat(0.0), splat(math.inf)
         for row in range(w.n):
             logit = load(w.strip, row * LANES)
@@ -189,12 +211,12 @@ def _copy_rows(w: _Work, source: Any, source_span: int, source_width: int, targe
 
 
 @njit(error_model="numpy")
-def _mark_edges(w: _Work, row_ptr: Any, targets: Any) -> None:
+def _mark_edges(w: _Work) -> None:
     for word in range(w.blocks * w.n):
         w.edges[word] = 0
     for node in range(w.n):
-        for edge in range(row_ptr[node], row_ptr[node + 1]):
-            w.edges[targets[edge] // LANES * w.n + node] |= 1 << (targets[edge] & (LANES - 1))
+        for edge in range(w.row_ptr[node], w.row_ptr[node + 1]):
+            w.edges[w.targets[edge] // LANES * w.n + node] |= 1 << (w.targets[edge] & (LANES - 1))
 
 
 def scratch_size(size: int, rank: int) -> int:
@@ -217,14 +239,18 @@ def advance_graphs(
     epsilon: float,
     stop_margin: float,
     gamma: float,
+    weight_decay: float,
     bound: float,
+    diagonal: bool,
     scratch: np.ndarray,
     edge_bits: np.ndarray,
+    cursors: np.ndarray,
     report: np.ndarray,
 ) -> None:
     """Advance the state of the graphs ``indices``, and fill ``report[4, graphs]``.
 
     ``scratch`` is zeroed and holds :func:`scratch_size` numbers; ``edge_bits`` has a word per row and block.
+    Given ``cursors``, one per row, it needs only a word per row.
     """
     size, rank = factors.shape[1], factors.shape[2] // 2
     span = _round_up(rank, 4)
@@ -237,18 +263,22 @@ def advance_graphs(
         first = node_ptr[indices[slot]]
         n = node_ptr[indices[slot] + 1] - first
         w = _Work(
-            n, _round_up(n, LANES) // LANES, rank, span, width, pointer_to(edge_bits),
+            n, _round_up(n, LANES) // LANES, rank, span, width, diagonal, len(cursors) > 0,
+            shift(pointer_to(row_ptr), first), pointer_to(targets), pointer_to(cursors), pointer_to(edge_bits),
             base, shift(base, area), shift(base, 2 * area), shift(base, 3 * area),
             shift(base, 4 * area), shift(base, 5 * area), shift(base, 6 * area), shift(base, 7 * area),
         )  # fmt: skip
-        _mark_edges(w, shift(pointer_to(row_ptr), first), pointer_to(targets))
+        if not w.is_tiled:
+            _mark_edges(w)
         stored = (pointer_to(factors), pointer_to(mean), pointer_to(variance))
         for part in range(3):
             _copy_rows(
                 w, shift(stored[part], slot * size * 2 * rank), rank, 2 * rank, shift(base, part * area), span, width
             )
         # Without a similarity term, this builds the empty program of a graph without nodes.
-        program = build_program(row_ptr[first : first + (n if gamma else 0) + 1], targets, gamma, width)
+        program = build_program(
+            row_ptr[first : first + (n if gamma else 0) + 1], targets, gamma, weight_decay > 0, width
+        )
         similarity = shift(table, len(program[0]) * width)
 
         taken = 0
@@ -256,7 +286,8 @@ def advance_graphs(
             if gamma:
                 run_program(program, w.factors, table, n, width)
                 for offset in range(0, n * width, LANES):
-                    store(w.gradient, offset, load(w.gradient, offset) + load(similarity, offset))
+                    penalty = load(similarity, offset) + weight_decay * load(w.factors, offset)
+                    store(w.gradient, offset, load(w.gradient, offset) + penalty)
             _adam_step(w, rates[taken], beta1, beta2, epsilon, bound)
             taken += 1
 
@@ -265,7 +296,8 @@ def advance_graphs(
             run_program(program, w.factors, table, n, width)
             doubled = splat(0.0)
             for offset in range(0, n * width, LANES):
-                doubled += load(table, offset) * load(similarity, offset)
+                values = load(w.factors, offset)
+                doubled += load(table, offset) * load(similarity, offset) + weight_decay * values * values
             objective += _total(doubled) / 2
         report[0, slot], report[1, slot], report[2, slot], report[3, slot] = taken, objective, wrong, least_margin
         for part in range(3):

@@ -40,11 +40,11 @@ def _sources_by_target(row_ptr: np.ndarray, targets: np.ndarray) -> tuple[np.nda
 
 @njit(error_model="numpy")
 def build_program(
-    row_ptr: np.ndarray, targets: np.ndarray, gamma: float, width: int
+    row_ptr: np.ndarray, targets: np.ndarray, gamma: float, is_scaled: bool, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return where each computed row's terms end, and each term's offset in the table and its weight.
 
-    The last n computed rows are 2γΛX. Rows of the table are ``width`` apart.
+    The last n computed rows are 2γΛX. ``is_scaled`` gives Λ the trace n. Rows of the table are ``width`` apart.
     """
     n = len(row_ptr) - 1
     column_ptr, sources = _sources_by_target(row_ptr, targets)
@@ -81,7 +81,7 @@ def build_program(
             term += 1
         ends[classes + group] = term
 
-    shared = np.zeros(n, np.int64)
+    shared, trace, first_of_nodes = np.zeros(n, np.int64), 0.0, term
     for node in range(n):
         degree, first = row_ptr[node + 1] - row_ptr[node], term
         for edge in range(row_ptr[node], row_ptr[node + 1]):
@@ -104,6 +104,9 @@ def build_program(
         offsets[term + 1], weights[term + 1] = node * width, 2 * gamma * total
         term += 2
         ends[2 * classes + node] = term
+        trace += total - _weight(2 * degree)  # the class mix takes the node's own weight off again
+    if is_scaled and n > 1:
+        weights[first_of_nodes:term] *= n / trace
     return ends, offsets, weights
 
 

@@ -1,0 +1,3 @@
+_target_: lpcaenc.Adjacency
+laplacian: symmetric
+zero_diagonal: false

@@ -1,0 +1,5 @@
+_target_: lpcaenc.PStep
+p: 3
+beta: 0.5
+laplacian: symmetric
+zero_diagonal: false

@@ -1,0 +1,161 @@
+"""Kernels on the nodes of a graph, as pair encodings with one channel and no node features."""
+
+import math
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from lpcaenc.factorize import SOLVER_VERSION, Problem, Solution, solve_at_scales
+from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
+
+from .base import Encoding, Features
+from .dense import LAPLACIANS, laplacian, symmetrised
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Kernel(Encoding):
+    zero_diagonal: bool = False
+
+    def __post_init__(self) -> None:
+        self._check_flag("zero_diagonal")
+
+    @property
+    def bytes_per_pair(self) -> int:
+        return 4
+
+    def _blank(self, graphs: GraphSet) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty((graphs.total_nodes, 0), np.float32), np.empty((graphs.pair_ptr[-1], 1), np.float32)
+
+    def _write(self, batch: GraphBatch, pairs: np.ndarray, kernel: torch.Tensor) -> None:
+        if self.zero_diagonal:
+            kernel.diagonal(dim1=1, dim2=2).zero_()
+        batch.write_pairs(pairs, kernel.float()[..., None])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LaplacianKernel(_Kernel):
+    max_nodes: ClassVar[int] = 5_000
+
+    laplacian: str = "symmetric"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_choice("laplacian", LAPLACIANS)
+
+    @abstractmethod
+    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor: ...
+
+    def compute(self, graphs: GraphSet, run: Run) -> Features:
+        nodes, pairs = self._blank(graphs)
+
+        def work(batch: GraphBatch) -> None:
+            self._write(batch, pairs, self._kernel(symmetrised(batch.adjacency(run.device, torch.float64))))
+
+        map_batches(graphs, work, run, bytes_per_graph=lambda size: 128 * size * size, threads=run.threads)
+        return Features(nodes, pairs)
+
+
+@dataclass(frozen=True)
+class Diffusion(_LaplacianKernel):
+    """The diffusion kernel exp(−βL) of the symmetrised graph.
+
+    Args:
+        beta: The time of the diffusion. Default 1.
+        laplacian: L is I − D^(−1/2) A D^(−1/2) for ``"symmetric"``, the default, I − D⁻¹A for ``"random_walk"``, and
+            D − A for ``"unnormalized"``.
+        zero_diagonal: Set K_ii to 0, so that no node attends to itself. Default false.
+    """
+
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_number("beta")
+
+    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
+        # No entry is negative, except by rounding.
+        return torch.linalg.matrix_exp(laplacian(adjacency, self.laplacian).mul_(-self.beta)).clamp_(min=0)
+
+
+@dataclass(frozen=True)
+class PStep(_LaplacianKernel):
+    """The p-step random-walk kernel (I − βL)^p of the symmetrised graph.
+
+    Args:
+        p: The number of steps. Default 3.
+        beta: With a normalised Laplacian and β ≤ 1, no entry is negative. Default 0.5.
+        laplacian, zero_diagonal: As in :class:`Diffusion`.
+    """
+
+    p: int = 3
+    beta: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_integer("p")
+        self._check_number("beta")
+
+    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
+        step = laplacian(adjacency, self.laplacian).mul_(-self.beta)
+        step.diagonal(dim1=1, dim2=2).add_(1)
+        return torch.linalg.matrix_power(step, self.p)
+
+
+@dataclass(frozen=True)
+class Adjacency(_LaplacianKernel):
+    """The symmetrised adjacency matrix as a kernel.
+
+    Args:
+        laplacian: Gives D^(−1/2) A D^(−1/2) for ``"symmetric"``, the default, D⁻¹A for ``"random_walk"``, and A itself
+            for ``"unnormalized"``.
+        zero_diagonal: As in :class:`Diffusion`.
+    """
+
+    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
+        if self.laplacian == "unnormalized":
+            return adjacency
+        return PStep(1, 1.0, laplacian=self.laplacian)._kernel(adjacency)
+
+
+@dataclass(frozen=True)
+class LPCAKernel(_Kernel):
+    """The edge probabilities sigmoid(L Rᵀ) of the unique solution that :class:`LPCAInv` describes, with K_ii = 1.
+
+    Args:
+        gamma: A small γ gives nearly A + I, and a large one spreads the weight over the graph. Default 0.2.
+        ridge: As in :class:`LPCAInv`.
+        zero_diagonal: As in :class:`Diffusion`.
+    """
+
+    max_nodes: ClassVar[int] = 3_000
+    version: ClassVar[int] = SOLVER_VERSION
+
+    gamma: float = 0.2
+    _: KW_ONLY
+    ridge: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_number("gamma")
+        self._check_number("ridge")
+
+    def cost(self, num_nodes: np.ndarray) -> np.ndarray:
+        return num_nodes**3 / 8
+
+    def compute(self, graphs: GraphSet, run: Run) -> Features:
+        nodes, pairs = self._blank(graphs)
+        converged = np.ones(len(graphs), dtype=bool)
+
+        def store(batch: GraphBatch, alone: GraphBatch, solutions: list[Solution]) -> None:
+            left, right = alone.read_nodes(solutions[0].factors, run.device).tensor_split(2, dim=2)
+            kernel = (left @ right.mT).sigmoid_()
+            kernel.diagonal(dim1=1, dim2=2).fill_(1)
+            self._write(batch, pairs, kernel)
+            converged[batch.indices] = solutions[0].converged
+
+        problem = Problem(2 * self.max_nodes, 0.0, math.inf, None, 5000, self.ridge)
+        backend = solve_at_scales(graphs, problem, [self.gamma], run, store, bytes_per_pair=16)
+        return Features(nodes, pairs, stats={"converged": converged}, backend=backend)
