@@ -16,14 +16,25 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 RESULTS = Path(__file__).parent / "results" / "training.csv"
+COLUMNS = ["metric", "train", "val", "test", "best_epoch", "parameters"]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
-# For each recipe, its encodings and its number of seeds. Long runs come first, so that workers finish together.
+# Rows that are not one encoding at its defaults.
+VARIANTS = {
+    "lpca_inv+rwse": ["encoding=lpca_inv", "encoding@extra=rwse"],
+    "lpca_inv:k=8": ["encoding=lpca_inv", "encoding.k=8"],
+    "lpca_inv:k=16": ["encoding=lpca_inv", "encoding.k=16"],
+    "lpca_inv:gammas=0.05": ["encoding=lpca_inv", "encoding.gammas=0.05"],
+    "lpca_inv:gammas=0.5": ["encoding=lpca_inv", "encoding.gammas=0.5"],
+    "lpca_inv:normalize": ["encoding=lpca_inv", "encoding.normalize=true"],
+}
+CONTROLS = ["rrwp", "random", "lpca_inv+rwse"]
+# For each recipe, the number of seeds of each row. Long runs come first, so that workers finish together.
 PLAN = {
-    "peptides_short": (["none", "lpca_sim", "rwse"], 1),
-    "cifar10_short": (["none", "lpca_sim", "rwse"], 1),
-    "zinc_short": (["none", "lpca", "lpca_sim", "rwse", "lappe", "mose"], 3),
-    "zinc_gine_short": (["none", "rwse"], 3),
+    "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2},
+    "cifar10_short": dict.fromkeys(["none", "lpca_sim", "rwse"], 1),
+    "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "rwse", "lappe", "mose", "lpca_inv", *CONTROLS], 3),
+    "zinc_gine_short": dict.fromkeys(VARIANTS, 1) | dict.fromkeys(["rwse", "lpca_inv", *CONTROLS], 3),
 }
 
 
@@ -33,7 +44,7 @@ class Run(NamedTuple):
     seed: int
 
 
-RUNS = [Run(name, encoding, seed) for name, (of, seeds) in PLAN.items() for encoding in of for seed in range(seeds)]
+RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in rows.items() for seed in range(seeds)]
 
 
 def finished_runs(results):
@@ -43,12 +54,17 @@ def finished_runs(results):
 
 
 def train(run, folder, data_dir):
-    settings = run._asdict() | {"data_dir": data_dir, "hydra.run.dir": folder, "device": "cpu", "progress": "false"}
-    command = [sys.executable, "-m", "lpcaenc", "train", *(f"{name}={value}" for name, value in settings.items())]
-    subprocess.run(command, env=os.environ | ONE_THREAD, check=True)
+    settings = [f"experiment={run.experiment}", *VARIANTS.get(run.encoding, [f"encoding={run.encoding}"])]
+    settings += [
+        f"seed={run.seed}",
+        f"data_dir='{data_dir}'",
+        f"hydra.run.dir='{folder}'",
+        "device=cpu",
+        "progress=false",
+    ]
+    subprocess.run([sys.executable, "-m", "lpcaenc", "train", *settings], env=os.environ | ONE_THREAD, check=True)
     metrics = json.loads((folder / "metrics.json").read_text())
-    del metrics["seconds"]  # Unlike CPU time, it depends on what else the machine was doing.
-    return pd.DataFrame([run._asdict() | metrics]).round({"train": 5, "val": 5, "test": 5, "cpu_seconds": 1})
+    return pd.DataFrame([run._asdict() | {name: metrics[name] for name in COLUMNS}]).round(5)
 
 
 def work(runs, data_dir, runs_dir, results):
@@ -78,13 +94,13 @@ def markdown(results):
         return f"{scores.mean():.3f}" + (f" ± {scores.std():.3f}" if len(scores) > 1 else "")
 
     groups = dict(list(pd.read_csv(results).groupby(["experiment", "encoding"]))) if results.exists() else {}
-    lines = ["| recipe | encoding | seeds | metric | train | validation | test | parameters | CPU minutes a run |"]
-    lines.append("|---" * 9 + "|")
+    lines = ["| recipe | encoding | seeds | metric | train | validation | test | parameters |"]
+    lines.append("|---" * 8 + "|")
     for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
         rows = groups[key]
         cells = [*(f"`{name}`" for name in key), str(len(rows)), rows["metric"].iloc[0]]
         cells += [summary(rows[split]) for split in ("train", "val", "test")]
-        cells += [f"{rows['parameters'].iloc[0]:,}", f"{rows['cpu_seconds'].mean() / 60:.1f}"]
+        cells += [f"{rows['parameters'].iloc[0]:,}"]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
@@ -96,6 +112,7 @@ def main():
     parser.add_argument("--experiments", nargs="+", choices=PLAN, default=list(PLAN))
     encodings = sorted({run.encoding for run in RUNS})
     parser.add_argument("--encodings", nargs="+", choices=encodings, default=encodings)
+    parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
     parser.add_argument(
         "--runs-dir", type=Path, default=Path("outputs/training_table"), help="for checkpoints and logs"
     )
@@ -103,7 +120,7 @@ def main():
     arguments = parser.parse_args()
     if not arguments.print_only:
         runs = [run for run in RUNS if run.experiment in arguments.experiments and run.encoding in arguments.encodings]
-        work(runs, arguments.data_dir, arguments.runs_dir, arguments.out)
+        work([run for run in runs if run.seed < arguments.seeds], arguments.data_dir, arguments.runs_dir, arguments.out)
     print(markdown(arguments.out))
     print(f"\n{len(finished_runs(arguments.out) & set(RUNS))} of {len(RUNS)} runs are finished.")
 

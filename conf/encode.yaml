@@ -2,7 +2,11 @@ defaults:
   - common
   - dataset: nci5k
   - encoding: lpca_sim
+  # A second encoding beside the first: encoding@extra=rwse
+  - encoding@extra: null
   - _self_
+  # How the jobs of a sweep run side by side.
+  - parallel: null
 
 # Also write encodings.npz, with the arrays idx_0, idx_1, ... that the thesis' training code reads.
 export_npz: false

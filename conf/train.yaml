@@ -2,8 +2,12 @@ defaults:
   - common
   - dataset: nci5k
   - encoding: lpca_sim
+  # A second encoding beside the first: encoding@extra=rwse
+  - encoding@extra: null
   - model: gps
   - _self_
+  # How the jobs of a sweep run side by side.
+  - parallel: null
   # Encodings that want another embedding than the one below have a file of their name.
   - optional embedding: ${encoding}
   - experiment: null
@@ -20,6 +24,8 @@ embedding:
   hidden: null
   batch_norm: false
   sign_flip: false
+  # A new random rotation of the factors at each step.
+  rotate: false
   pair_hidden: 16
   # Whether attention reads a pair encoding on all pairs, or on the edges alone.
   all_pairs: true
@@ -29,12 +35,28 @@ training:
   batch_size: 64
   learning_rate: 2.0e-3
   weight_decay: 1.0e-5
-  # cosine, cosine_by_epoch or one_cycle
+  # cosine, cosine_by_epoch, one_cycle, halving or inverse_sqrt
   schedule: cosine
   warmup_epochs: 2
+  # For inverse_sqrt.
+  warmup_steps: 2000
   clip_norm: 1.0
   # 32-true, bf16-mixed or 16-mixed
   precision: 32-true
+
+# Whether the model reads edge_attr.
+edge_features: true
+
+# One fold of a cross-validation, from 0, in place of the dataset's own splits.
+fold: null
+folds:
+  count: 10
+  seed: 0
+  # A JSON file with the val and test graphs of each fold.
+  file: null
+# best_epoch: the test score at the best validation epoch. retrain: train again with the validation graphs, and
+# average the test score over the last 50 epochs.
+protocol: best_epoch
 
 # The folder or checkpoint of an interrupted run with the same settings.
 resume: null

@@ -1,6 +1,7 @@
 """Picks the command and hands the remaining arguments to Hydra."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from importlib.metadata import version
 from unittest.mock import patch
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from lpcaenc.cli.errors import report_job_errors, report_launch_errors
@@ -16,25 +18,55 @@ from lpcaenc.cli.errors import report_job_errors, report_launch_errors
 # Each command has a config of its name in conf/ and a module of its name here, with a function run(cfg).
 COMMANDS = {
     "encode": "encode every graph of a dataset and save the result",
+    "analyze": "measure an encoding's error and its similarity curve",
+    "rank": "find the lowest rank at which each graph is exact",
     "train": "train a model on a dataset and an encoding",
+    "predict": "apply a trained model to a file of graphs",
+    "attention": "draw a trained model's attention on one graph",
 }
+# The other ranks of torchrun leave no folder and no log.
+_NO_OUTPUT = [
+    "hydra.run.dir=.",
+    "hydra.output_subdir=null",
+    "hydra.job_logging.root.handlers=[console]",
+    "~hydra.job_logging.handlers.file",
+]
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the command line on ``argv``, by default the arguments of the process."""
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments[:1] == ["report"]:
+        options = _parser().parse_args(arguments)
+        with report_launch_errors():
+            _set_up_warnings()
+            print(import_module("lpcaenc.reports").write_report(options.directory, options.out))
+        return
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
-
-    def job(cfg: DictConfig) -> object:
-        # Importing PyG triggers this, and a user can do nothing about it.
-        warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-        with report_job_errors():
-            # Imported late: the commands load torch, and --help should answer at once.
-            return import_module(f"lpcaenc.cli.{command}").run(cfg)
-
+    settings = [*arguments[1:], *([] if is_first_rank() else _NO_OUTPUT)]
     # Hydra takes its arguments from sys.argv only.
-    with patch.object(sys, "argv", [sys.argv[0], *arguments[1:]]), report_launch_errors():
-        hydra.main("pkg://lpcaenc.conf", command, version_base="1.3")(job)()
+    with patch.object(sys, "argv", [sys.argv[0], *settings]), report_launch_errors():
+        hydra.main("pkg://lpcaenc.conf", command, version_base="1.3")(lambda cfg: _job(command, cfg))()
+
+
+def is_first_rank() -> bool:
+    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def _job(command: str, cfg: DictConfig) -> object:
+    with warnings.catch_warnings(), report_job_errors():
+        _set_up_warnings()
+        # Imported late: the commands load torch, and --help should answer at once.
+        module = import_module(f"lpcaenc.cli.{command}")
+        if threads := HydraConfig.get().launcher.get("cpus_per_task"):
+            import_module("torch").set_num_threads(threads)
+        return module.run(cfg)
+
+
+def _set_up_warnings() -> None:
+    # Importing PyG triggers this, and a user can do nothing about it.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)  # type: ignore[assignment]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -47,4 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         commands.add_parser(name, help=purpose)
+    report = commands.add_parser("report", help="write an HTML page about a run or a sweep")
+    report.add_argument("directory", help="the folder of a run or a sweep, or one that holds several")
+    report.add_argument("--out", help="the folder to write to; default: DIRECTORY/report")
     return parser

@@ -1,64 +1,41 @@
 """``lpcaenc encode``: encode a dataset, save the result and sum it up."""
 
-import logging
 import time
-from typing import Any
 
 from omegaconf import DictConfig
 
-from lpcaenc.cli.job import encode_dataset, job_dataset, job_encoding, output_dir, read_flag, write_metrics
-from lpcaenc.encodings import EncodingResult
-
-logger = logging.getLogger(__name__)
+from lpcaenc.cli import job
+from lpcaenc.cli.dispatch import is_first_rank
+from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
 
 
 def run(cfg: DictConfig) -> float | None:
     """Run one job and return its mean error, which is what a sweeper would minimise."""
-    encoding = job_encoding(cfg)
-    export_npz = read_flag(cfg, "export_npz")
-    dataset = job_dataset(cfg)
+    encodings = job.job_encodings(cfg)
+    export_npz = job.read_flag(cfg, "export_npz")
+    dataset = job.job_dataset(cfg)
+    encodings = job.fitted(cfg, encodings, dataset)
     start = time.perf_counter()
-    result = encode_dataset(cfg, dataset, encoding)
-    metrics = _measure(result, time.perf_counter() - start)
+    result = job.encode_graphs(
+        cfg, dataset.graphs, encodings, job.output_dir() / "encodings" if is_first_rank() else None
+    )
+    seconds = time.perf_counter() - start
+    if not is_first_rank():
+        return None
 
-    saved = [output_dir() / "encodings"]
-    result.save(saved[0])
     if export_npz:
-        saved.append(output_dir() / "encodings.npz")
-        result.export_npz(saved[-1])
-    write_metrics({"dataset": dataset.name, "encoding": repr(encoding), **metrics})
+        result.export_npz(job.output_dir() / "encodings.npz")
+    job.write_origins(dataset)
+    metrics = error_metrics(result) | {"seconds": seconds}
+    metrics |= {"backend": result.backend, "device": result.device, "from_cache": result.from_cache}
+    job.write_metrics({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
 
-    rows = [*_summarise(metrics), *(("saved to", str(path)) for path in saved)]
-    logger.info("%s", "\n".join([f"{encoding!r} on {dataset.name}", *(f"  {key:<12}{text}" for key, text in rows)]))
-    return metrics["mean_error"]
-
-
-def _measure(result: EncodingResult, seconds: float) -> dict[str, Any]:
-    # Only factorisations reconstruct the graph, so only they have an error.
-    errors = result.stats["error"].dropna()
-    return {
-        "graphs": len(result),
-        "seconds": seconds,
-        "mean_error": None if errors.empty else float(errors.mean()),
-        "exact_fraction": None if errors.empty else float((errors == 0).mean()),
-        "unconverged": int((~result.stats["converged"]).sum()),
-        "backend": result.backend,
-        "device": result.device,
-        "from_cache": result.from_cache,
+    speed = (
+        "read from the cache" if result.from_cache else f"computed at {len(result) / seconds:,.0f} graphs per second"
+    )
+    rows = {
+        "graphs": f"{len(result):,} in {seconds:.2f} s, {speed}",
+        "back end": f"{result.backend} on {result.device}",
     }
-
-
-def _summarise(metrics: dict[str, Any]) -> list[tuple[str, str]]:
-    graphs, seconds = metrics["graphs"], metrics["seconds"]
-    speed = "read from the cache" if metrics["from_cache"] else f"computed at {graphs / seconds:,.0f} graphs per second"
-    rows = [
-        ("graphs", f"{graphs:,} in {seconds:.2f} s, {speed}"),
-        ("back end", f"{metrics['backend']} on {metrics['device']}"),
-    ]
-    if metrics["mean_error"] is not None:
-        exact = round(metrics["exact_fraction"] * graphs)
-        rows.append(("mean error", f"{metrics['mean_error']:.4f}"))
-        rows.append(("exact", f"{exact:,} of {graphs:,} ({metrics['exact_fraction']:.1%})"))
-    if metrics["unconverged"]:
-        rows.append(("unconverged", f"{metrics['unconverged']:,}"))
-    return rows
+    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows | error_rows(metrics), "encodings")
+    return metrics["mean_error"]

@@ -1,6 +1,21 @@
-"""Benchmark datasets and the built-in default, each as one flat PyG dataset with its splits."""
+"""Benchmark datasets, the built-in default and users' files, each as one flat PyG dataset with its splits."""
 
 from lpcaenc.datasets.catalog import DATASET_NAMES, load_dataset
+from lpcaenc.datasets.custom import from_file, from_pyg, with_targets
 from lpcaenc.datasets.dataset import FeatureSpec, GraphDataset, Task
+from lpcaenc.datasets.files import GraphFile, read_graphs
+from lpcaenc.datasets.folds import with_fold
 
-__all__ = ["DATASET_NAMES", "FeatureSpec", "GraphDataset", "Task", "load_dataset"]
+__all__ = [
+    "DATASET_NAMES",
+    "FeatureSpec",
+    "GraphDataset",
+    "GraphFile",
+    "Task",
+    "from_file",
+    "from_pyg",
+    "load_dataset",
+    "read_graphs",
+    "with_fold",
+    "with_targets",
+]

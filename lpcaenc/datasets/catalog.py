@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
 from torch_geometric.datasets import ZINC, GNNBenchmarkDataset, LRGBDataset, TUDataset
-from torch_geometric.utils.smiles import e_map, x_map
 
-from lpcaenc.datasets.dataset import FeatureSpec, GraphDataset
+from lpcaenc.datasets.dataset import MOLECULE_FEATURES, FeatureSpec, GraphDataset
 from lpcaenc.datasets.nci5k import NCI5k
 from lpcaenc.datasets.sources import Source
 from lpcaenc.datasets.splits import SPLITS, consecutive_splits, stratified_split
@@ -55,8 +54,8 @@ def _load_nci5k(name: str, data_dir: Path) -> GraphDataset:
         *_arrange(storage, parts),
         task="regression",
         num_outputs=1,
-        node_features=FeatureSpec.categorical(*map(len, x_map.values())),
-        edge_features=FeatureSpec.categorical(*map(len, e_map.values())),
+        node_features=MOLECULE_FEATURES[0],
+        edge_features=MOLECULE_FEATURES[1],
         source_positions=lines[torch.cat(parts)],
     )
 

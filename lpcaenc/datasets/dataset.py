@@ -5,8 +5,13 @@ from typing import Literal, Self
 
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
+from torch_geometric.utils.smiles import e_map, x_map
+
+from lpcaenc.datasets.files import GraphFile
 
 Task = Literal["regression", "multiclass", "multilabel"]
+#: The target of a graph without a class. Other tasks mark a missing target with NaN.
+MISSING_CLASS = -1
 
 
 @dataclass(frozen=True)
@@ -27,21 +32,30 @@ class FeatureSpec:
         return cls(vocab_sizes, len(vocab_sizes))
 
 
+#: The atom and bond codes of PyG's ``from_rdmol``.
+MOLECULE_FEATURES = (
+    FeatureSpec.categorical(*map(len, x_map.values())),
+    FeatureSpec.categorical(*map(len, e_map.values())),
+)
+
+
 @dataclass(frozen=True)
 class GraphDataset:
     """The graphs of a dataset, with what a model needs to know about them.
 
     Attributes:
         name: The name given to :func:`load_dataset`.
-        graphs: Training, then validation, then test graphs, in flat storage and without a transform. ``x`` and
-            ``edge_attr`` are matrices. A graph's ``y`` is one class index of shape [1] for a multiclass task, and
-            floats of shape [1, num_outputs] otherwise.
-        splits: Positions in ``graphs`` under the keys ``train``, ``val`` and ``test``.
+        graphs: In flat storage and without a transform. ``x`` and ``edge_attr`` are matrices. A graph's ``y`` is one
+            class index of shape [1] for a multiclass task, and floats of shape [1, num_outputs] otherwise. A named
+            dataset has its training, then validation, then test graphs; others keep their order.
+        splits: Positions in ``graphs`` under the keys ``train``, ``val`` and ``test``. Empty without targets.
         task: The kind of prediction.
         num_outputs: The number of targets, classes or labels.
         node_features: The columns of ``x``.
         edge_features: The columns of ``edge_attr``.
         source_positions: Each graph's 0-based position in the original files, or ``None`` if their order is kept.
+        output_names: The names of the targets, labels or classes, where they are known.
+        file: The user's file that the graphs were read from.
     """
 
     name: str
@@ -52,3 +66,5 @@ class GraphDataset:
     node_features: FeatureSpec
     edge_features: FeatureSpec
     source_positions: Tensor | None = None
+    output_names: list[str] | None = None
+    file: GraphFile | None = None

@@ -28,6 +28,15 @@ class FlatStorage:
         return cls(values, dict(slices))
 
     @classmethod
+    def collate(cls, graphs: Sequence[Data]) -> Self:
+        """Join graphs whose attributes are all tensors."""
+        parts = {key: [graph[key] for graph in graphs] for key in graphs[0].to_dict()}
+        sizes = {key: torch.tensor([part.size(_graph_dim(key)) for part in parts[key]]) for key in parts}
+        return cls(
+            {key: torch.cat(parts[key], _graph_dim(key)) for key in parts}, {key: cumsum(sizes[key]) for key in parts}
+        )
+
+    @classmethod
     def drain(cls, parts: Sequence[Self]) -> Self:
         """Concatenate ``parts`` and leave them empty, so that only one attribute at a time is held twice."""
         joined = cls({}, {})

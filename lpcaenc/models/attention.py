@@ -1,5 +1,7 @@
 """Multi-head attention within each graph, and its bias from a pair encoding."""
 
+from copy import copy
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,12 +10,12 @@ from torch_geometric.data import Data
 from lpcaenc.models.checks import check_numbers
 from lpcaenc.models.fused_attention import FusedAttention
 from lpcaenc.models.inputs import Inputs, required
-from lpcaenc.models.padded_attention import PaddedAttention
+from lpcaenc.models.padded_attention import CPU_GROUP_COST, GROUP_COST, PaddedAttention
 from lpcaenc.models.pair_layout import PairLayout
 
 
 @torch.compiler.disable
-def plan_attention(batch: Data, heads: int, h: Tensor) -> PairLayout:
+def plan_attention(batch: Data, heads: int, h: Tensor, padded: bool = False) -> PairLayout:
     """The layout for node states like ``h``. A NumPy array ``batch.node_counts`` saves reading sizes from a GPU."""
     if "node_counts" in batch:
         sizes = batch.node_counts
@@ -21,9 +23,22 @@ def plan_attention(batch: Data, heads: int, h: Tensor) -> PairLayout:
         sizes = np.array([len(h)]) if batch.batch is None else batch.ptr.diff().cpu().numpy()
     if sizes.sum() != len(h):  # The kernel does not check its indices.
         raise ValueError(f"the batch's graphs have {sizes.sum()} nodes in all, but its features have {len(h)} rows")
-    if h.is_cpu and h.dtype != torch.float64:
+    if "attention_log" in batch:
+        return PaddedAttention(sizes, heads, h.device, log=batch.attention_log)
+    if h.is_cpu and h.dtype != torch.float64 and not padded:
         return FusedAttention(sizes, heads)
-    return PaddedAttention(sizes, heads, h.device)
+    return PaddedAttention(sizes, heads, h.device, CPU_GROUP_COST if h.is_cpu else GROUP_COST)
+
+
+@torch.no_grad()
+def attention_maps(model: nn.Module, graph: Data) -> list[Tensor]:
+    """Each layer's weights on one graph, averaged over the heads. Row i says where node i attends."""
+    graph = copy(graph)
+    graph.attention_log = log = []  # type: ignore[var-annotated]
+    model(graph)
+    if not log:
+        raise ValueError(f"{type(model).__name__} has no attention over all nodes to draw")
+    return [weights[0].mean(0) for weights in log]
 
 
 class PairBias(nn.Module):

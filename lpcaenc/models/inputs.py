@@ -1,13 +1,13 @@
 """What a model reads from a batch, and the encoders that bring it to the model's width."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from lpcaenc.datasets import FeatureSpec
-from lpcaenc.models.embedding import Embedding
+from lpcaenc.models.embedding import Embedding, rotate_factors
 
 NO_FEATURES = FeatureSpec()
 
@@ -40,6 +40,13 @@ def required(batch: Data, name: str) -> Tensor:
     return values.unsqueeze(1) if values.dim() == 1 else values
 
 
+def graph_of_nodes(batch: Data) -> tuple[Tensor, int]:
+    """The graph of each node and the number of graphs, in a batch or a lone graph."""
+    if batch.batch is None:
+        return batch.edge_index.new_zeros(batch.num_nodes), 1
+    return batch.batch, len(batch.ptr) - 1
+
+
 class FeatureEncoder(nn.Module):
     """Embeds ``batch[name]``: a sum of tables for codes, an affine map for floats, one vector if there is none."""
 
@@ -65,22 +72,28 @@ class FeatureEncoder(nn.Module):
 
 
 class NodeEncoder(nn.Module):
-    """The embedded node features and the embedded node encoding, side by side in ``width`` columns."""
+    """The embedded node features and the embedded node encoding, side by side in ``width`` columns, or added."""
 
-    def __init__(self, inputs: Inputs, width: int) -> None:
+    def __init__(self, inputs: Inputs, width: int, adds: bool = False) -> None:
         super().__init__()
         columns = inputs.encoding_width
-        taken = inputs.embedding.sized_for(columns).width or 0
+        embedding = replace(inputs.embedding, width=width) if adds else inputs.embedding
+        taken = 0 if adds else embedding.sized_for(columns).width or 0
         if taken >= width:
             raise ValueError(f"embedding.width ({taken}) must be less than the model's width ({width})")
         self.features = FeatureEncoder("x", inputs.node_features, width - taken)
-        self.encoding = inputs.embedding.node_network(columns) if columns else None
+        self.encoding = embedding.node_network(columns) if columns else None
+        self.rotate, self.adds = embedding.rotate, adds
 
     def forward(self, batch: Data) -> Tensor:
         features = self.features(batch, batch.num_nodes)
         if self.encoding is None:
             return features
-        return torch.cat([features, self.encoding(required(batch, "pe"))], dim=1)
+        encoding = required(batch, "pe")
+        if self.rotate and self.training:
+            encoding = rotate_factors(encoding, *graph_of_nodes(batch))
+        embedded = self.encoding(encoding)
+        return features + embedded if self.adds else torch.cat([features, embedded], dim=1)
 
 
 class EdgeEncoder(nn.Module):

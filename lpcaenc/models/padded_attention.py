@@ -1,5 +1,7 @@
 """Attention in plain torch, for any device and dtype: the graphs of a batch are padded in groups of similar size."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +11,7 @@ from lpcaenc.models.pair_layout import CLIP_BOUND, CLIP_EPSILON, PairLayout, sta
 
 # What one more group costs, in padded node pairs: an estimate from a GPU's launch overhead.
 GROUP_COST = 1_000_000
+CPU_GROUP_COST = 10_000
 
 
 def group_sizes(sizes: np.ndarray, group_cost: int) -> np.ndarray:
@@ -30,8 +33,16 @@ class PaddedAttention(PairLayout):
 
     key_stride = 1
 
-    def __init__(self, sizes: np.ndarray, heads: int, device: torch.device, group_cost: int = GROUP_COST) -> None:
+    def __init__(
+        self,
+        sizes: np.ndarray,
+        heads: int,
+        device: torch.device,
+        group_cost: int = GROUP_COST,
+        log: list[Tensor] | None = None,
+    ) -> None:
         super().__init__(sizes, heads, device)
+        self._log = log  # gets the weights of each call
         occupied = np.maximum(sizes, 1)  # An empty graph keeps one key, because a softmax over no keys is NaN.
         group_size = group_sizes(occupied, group_cost)
         group = np.searchsorted(group_size, occupied)
@@ -52,29 +63,58 @@ class PaddedAttention(PairLayout):
             torch.arange(n, device=device) < of_group for n, of_group in zip(group_size, grouped_sizes, strict=True)
         ]
 
-    @torch.compiler.disable  # The number of groups changes from batch to batch.
     def attend(self, projections: Tensor, bias: Tensor | None, dropout: float = 0.0, clipped: bool = False) -> Tensor:
+        def attend_group(parts: Tensor, term: Tensor | None, real: Tensor) -> Tensor:
+            query, key, value = parts
+            if clipped:
+                return self._apply(_clipped_weights(_logits(query, key, term), real), value, dropout)
+            if self._log is not None:
+                return self._apply(_logits(query, key, term).where(real, -torch.inf).softmax(-1), value, dropout)
+            mask = real if term is None else term.to(query.dtype).where(real, -torch.inf)
+            return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
+
+        return self._by_group(attend_group, projections, 3, bias)
+
+    def attend_by_kernel(self, projections: Tensor, kernel: Tensor, dropout: float = 0.0) -> Tensor:
+        """GraphiT's form, from queries ‖ values: the keys are the queries, and ``kernel`` multiplies the weights."""
+
+        def attend_group(parts: Tensor, term: Tensor, real: Tensor) -> Tensor:
+            query, value = parts
+            logits = _logits(query, query, None)
+            # Padded keys need no mask: their kernel is zero, and their logit of zero is no more than a node's own.
+            weights = (logits - logits.detach().amax(-1, keepdim=True)).exp_() * term
+            return self._apply(weights / weights.sum(-1, keepdim=True).clamp(min=CLIP_EPSILON), value, dropout)
+
+        return self._by_group(attend_group, projections, 2, kernel)
+
+    def _apply(self, weights: Tensor, value: Tensor, dropout: float) -> Tensor:
+        if self._log is not None:
+            self._log.append(weights)
+        return functional.dropout(weights, dropout).to(value.dtype) @ value
+
+    @torch.compiler.disable  # The number of groups changes from batch to batch.
+    def _by_group(
+        self, attend: Callable[..., Tensor], projections: Tensor, parts: int, per_pair: Tensor | None
+    ) -> Tensor:
         padded = projections.new_zeros(sum(self._node_lengths), projections.size(1))
         groups = padded.index_copy_(0, self._node_slots, projections).split(self._node_lengths)
-        biases = [None] * len(groups) if bias is None else bias.split(self._bias_lengths)
+        terms = [None] * len(groups) if per_pair is None else per_pair.split(self._bias_lengths)
         outputs = []
-        for rows, flat_bias, real in zip(groups, biases, self._real_keys, strict=True):
+        for rows, flat, real in zip(groups, terms, self._real_keys, strict=True):
             count, size = len(real), real.size(-1)
-            query, key, value = rows.view(count, size, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            term = None if flat_bias is None else flat_bias.view(count, self.heads, size, size)
-            if clipped:
-                output = functional.dropout(_clipped_weights(query, key, term, real), dropout).to(value.dtype) @ value
-            else:
-                mask = real if term is None else term.to(query.dtype).where(real, -torch.inf)
-                output = functional.scaled_dot_product_attention(query, key, value, mask, dropout)
+            term = None if flat is None else flat.view(count, self.heads, size, size)
+            output = attend(rows.view(count, size, parts, self.heads, -1).permute(2, 0, 3, 1, 4), term, real)
             outputs.append(output.transpose(1, 2).reshape(count * size, -1))
         return torch.cat(outputs).index_select(0, self._node_slots)
 
 
-def _clipped_weights(query: Tensor, key: Tensor, bias: Tensor | None, real_keys: Tensor) -> Tensor:
+def _logits(query: Tensor, key: Tensor, bias: Tensor | None) -> Tensor:
+    logits = query * query.size(-1) ** -0.5 @ key.mT
+    return logits if bias is None else logits + bias
+
+
+def _clipped_weights(logits: Tensor, real_keys: Tensor) -> Tensor:
     """Clipping rules out ``scaled_dot_product_attention``, and makes the plain exponential safe."""
-    logits = query @ key.mT * query.size(-1) ** -0.5
-    logits = logits if bias is None else logits + bias
-    others = real_keys & ~torch.eye(key.size(-2), dtype=torch.bool, device=key.device)
+    others = real_keys & ~torch.eye(logits.size(-1), dtype=torch.bool, device=logits.device)
     weights = logits.clamp(-CLIP_BOUND, CLIP_BOUND).exp() * others
     return weights / (weights.sum(dim=-1, keepdim=True) + CLIP_EPSILON)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from lpcaenc.models.checks import check_choice, check_integers
+from lpcaenc.models.inputs import graph_of_nodes
 
 
 class _UnitNorm(nn.Module):
@@ -39,10 +41,14 @@ class Readout(nn.Module):
         self.pooling = pooling
         hidden_layers, hidden_width = _HEADS[head](width)
         self.head = nn.Sequential(*hidden_layers, nn.Linear(hidden_width, num_outputs))
+        self.offset, self.scale = nn.Buffer(torch.zeros(num_outputs)), nn.Buffer(torch.ones(num_outputs))
+
+    def scale_like(self, targets: Tensor) -> None:
+        """Give the outputs the mean and spread of ``[graphs, outputs]``, so that the targets' unit does not matter."""
+        self.offset.copy_(targets.nanmean(0).nan_to_num())
+        spread = (targets - self.offset).square().nanmean(0).sqrt()
+        self.scale.copy_(spread.where(spread > 0, 1))
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
-        if batch.batch is None:
-            graph, num_graphs = batch.edge_index.new_zeros(len(h)), 1
-        else:
-            graph, num_graphs = batch.batch, len(batch.ptr) - 1
-        return self.head(scatter(h, graph, dim_size=num_graphs, reduce=self.pooling))
+        graph, num_graphs = graph_of_nodes(batch)
+        return self.head(scatter(h, graph, dim_size=num_graphs, reduce=self.pooling)) * self.scale + self.offset

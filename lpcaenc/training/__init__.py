@@ -2,7 +2,17 @@
 
 from lpcaenc.training.checkpoint import load_checkpoint
 from lpcaenc.training.loop import TrainingResult, fit
+from lpcaenc.training.retraining import fit_and_retrain
 from lpcaenc.training.settings import TrainingSettings
 from lpcaenc.training.store import GraphStore
+from lpcaenc.training.trained import TrainedModel
 
-__all__ = ["GraphStore", "TrainingResult", "TrainingSettings", "fit", "load_checkpoint"]
+__all__ = [
+    "GraphStore",
+    "TrainedModel",
+    "TrainingResult",
+    "TrainingSettings",
+    "fit",
+    "fit_and_retrain",
+    "load_checkpoint",
+]

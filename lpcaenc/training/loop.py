@@ -1,6 +1,7 @@
 """The training loop: epochs, selection on the validation score, logs and checkpoints."""
 
 import math
+import os
 import time
 from collections.abc import Mapping
 from copy import deepcopy
@@ -10,15 +11,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
+import xxhash
 from lightning_fabric import Fabric
 from lightning_fabric.loggers import TensorBoardLogger
-from lightning_fabric.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from torch import nn
 from tqdm import tqdm
 
 from lpcaenc.datasets import GraphDataset
 from lpcaenc.datasets.splits import SPLITS
+from lpcaenc.encodings.api import find_device
 from lpcaenc.models.checks import check_choice, check_integers
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME, check_same_run, load_checkpoint, save_checkpoint
 from lpcaenc.training.settings import TrainingSettings
@@ -73,13 +75,15 @@ def fit(
     if tensorboard and directory is None:
         raise ValueError("tensorboard needs a directory")
     folder = None if directory is None else Path(directory)
-    run = {"dataset": dataset.name, "training": asdict(settings), "seed": seed, **(description or {})}
+    run = {**_describe(dataset), "training": asdict(settings), "seed": seed, **(description or {})}
     task = TASKS[dataset.task]
     fabric = make_fabric(device, settings.precision, folder if tensorboard else None)
     trainer = Trainer(fabric, model, dataset.graphs, dataset.splits, task, settings, compile)
 
     state: dict[str, Any] = {"run": run, "history": [], "best_epoch": 0, "best_model": None}
-    if (checkpoint := find_checkpoint(run, folder, resume)) is not None:
+    if not fabric.is_global_zero:
+        folder = resume = None
+    if (checkpoint := fabric.broadcast(find_checkpoint(run, folder, resume))) is not None:
         trainer.load_state_dict(checkpoint)
         state = {name: checkpoint[name] for name in state}
     history = state["history"]
@@ -110,11 +114,9 @@ def fit(
 
 
 def make_fabric(device: str, precision: Any, tensorboard_in: Path | None = None) -> Fabric:
-    """A Fabric for one process on one device."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    check_choice("device", device, ["cpu", *(["cuda"] if torch.cuda.is_available() else []), *_gpu_names()])
-    accelerator, _, index = device.partition(":")
+    """A Fabric for this process: alone on one device, or as one rank of ``torchrun``."""
+    place = find_device(device)
+    accelerator = place.type
     if precision == "16-mixed" and accelerator == "cpu":
         raise ValueError("precision=16-mixed needs a GPU; on a CPU use bf16-mixed or 32-true")
     try:
@@ -122,13 +124,22 @@ def make_fabric(device: str, precision: Any, tensorboard_in: Path | None = None)
     except ModuleNotFoundError as error:
         raise ValueError("tensorboard is not installed: pip install 'lpcaenc[tensorboard]'") from error
     # Left to detect its surroundings, Fabric takes the tasks of a SLURM job for the ranks of one run.
-    return Fabric(
-        accelerator=accelerator,
-        devices=[int(index)] if index else 1,
-        precision=precision,
-        plugins=LightningEnvironment(),
-        loggers=logger,
-    )
+    placement: dict[str, Any] = {
+        "devices": 1 if place.index is None else [place.index],
+        "plugins": LightningEnvironment(),
+    }
+    if TorchElasticEnvironment.detect() and (ranks := int(os.environ["WORLD_SIZE"])) > 1:
+        devices = int(os.environ["LOCAL_WORLD_SIZE"])
+        placement = {
+            "strategy": "ddp",
+            "devices": devices,
+            "num_nodes": ranks // devices,
+            "plugins": TorchElasticEnvironment(),
+        }
+    fabric = Fabric(accelerator=accelerator, precision=precision, loggers=logger, **placement)
+    if "strategy" in placement:
+        fabric.launch()
+    return fabric
 
 
 def find_checkpoint(run: Mapping[str, Any], folder: Path | None, resume: Path | str | None) -> dict[str, Any] | None:
@@ -141,8 +152,12 @@ def find_checkpoint(run: Mapping[str, Any], folder: Path | None, resume: Path | 
     return checkpoint
 
 
-def _gpu_names() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+def _describe(dataset: GraphDataset) -> dict[str, Any]:
+    # The digest keeps a resume from going on with other targets or splits.
+    arrays = [dataset.graphs._data.y, *(dataset.splits[split] for split in SPLITS)]
+    digest = xxhash.xxh3_64_hexdigest(b"|".join(array.numpy(force=True).tobytes() for array in arrays))
+    names = ("task", "num_outputs", "output_names")
+    return {"dataset": dataset.name, "targets_and_splits": digest} | {name: getattr(dataset, name) for name in names}
 
 
 def _check_run(dataset: GraphDataset, seed: int) -> None:

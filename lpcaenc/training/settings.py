@@ -20,8 +20,10 @@ class TrainingSettings:
         weight_decay: AdamW's decay, on every parameter.
         schedule: ``"cosine"`` rises linearly and then follows half a cosine to zero, step by step.
             ``"cosine_by_epoch"`` is GraphGPS's form, constant within an epoch, whose first epoch learns next to
-            nothing. ``"one_cycle"`` is torch's ``OneCycleLR``.
+            nothing. ``"one_cycle"`` is torch's ``OneCycleLR``. GraphiT's are ``"halving"``, which halves the rate
+            every 50 epochs, and ``"inverse_sqrt"``, which rises linearly and then falls as 1 / √step.
         warmup_epochs: The length of the rise.
+        warmup_steps: The same for ``"inverse_sqrt"``.
         clip_norm: The largest norm of the whole gradient, or ``None`` for no clipping.
         precision: ``"32-true"``, ``"bf16-mixed"`` or ``"16-mixed"``.
     """
@@ -32,16 +34,17 @@ class TrainingSettings:
     weight_decay: float = 1e-5
     schedule: str = "cosine"
     warmup_epochs: float = 2
+    warmup_steps: int = 2000
     clip_norm: float | None = 1.0
     precision: str = "32-true"
 
     def __post_init__(self) -> None:
-        check_integers(1, epochs=self.epochs, batch_size=self.batch_size)
+        check_integers(1, epochs=self.epochs, batch_size=self.batch_size, warmup_steps=self.warmup_steps)
         rates = {"learning_rate": self.learning_rate, "weight_decay": self.weight_decay}
         check_numbers(0, math.inf, warmup_epochs=self.warmup_epochs, **rates)
         if self.clip_norm is not None:
             check_numbers(1e-12, math.inf, clip_norm=self.clip_norm)
-        check_choice("schedule", self.schedule, ("cosine", "cosine_by_epoch", "one_cycle"))
+        check_choice("schedule", self.schedule, ("cosine", "cosine_by_epoch", "one_cycle", "halving", "inverse_sqrt"))
         check_choice("precision", self.precision, ("32-true", "bf16-mixed", "16-mixed"))
         if self.schedule == "one_cycle" and not 0 < self.warmup_epochs < self.epochs:
             raise ValueError(f"one_cycle needs 0 < warmup_epochs < epochs; got {self.warmup_epochs} and {self.epochs}")
@@ -51,6 +54,11 @@ class TrainingSettings:
         if self.schedule == "one_cycle":
             steps = self.epochs * steps_per_epoch
             return OneCycleLR(optimizer, self.learning_rate, steps, pct_start=self.warmup_epochs / self.epochs)
+        if self.schedule == "halving":
+            return LambdaLR(optimizer, lambda step: 0.5 ** (step // (50 * steps_per_epoch)))
+        if self.schedule == "inverse_sqrt":
+            rise = self.warmup_steps
+            return LambdaLR(optimizer, lambda step: max(1e-3, step / rise) if step < rise else (rise / step) ** 0.5)
         if self.schedule == "cosine_by_epoch":
             return LambdaLR(optimizer, lambda step: self._cosine_factor(step // steps_per_epoch))
         return LambdaLR(optimizer, lambda step: self._cosine_factor(step / steps_per_epoch))

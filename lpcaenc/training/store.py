@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data, InMemoryDataset
 
+from lpcaenc.datasets.storage import FlatStorage
+
 
 class GraphStore:
     """Holds the flat tensors of a dataset on a device and gathers batches from them.
@@ -18,13 +20,12 @@ class GraphStore:
     def __init__(self, graphs: InMemoryDataset, device: torch.device | str = "cpu") -> None:
         if graphs.transform is not None:
             raise ValueError("the graphs have a transform, which a store would skip; apply it as a pre_transform")
-        if len(graphs) < 2:
-            raise ValueError(f"training needs at least two graphs; got {len(graphs)}")
         graphs = graphs if graphs._indices is None else graphs.copy()
         flat = graphs._data
         self.device = torch.device(device)
         self._tensors = {name: value.to(device) for name, value in flat.items() if isinstance(value, Tensor)}
-        self._offsets = {name: graphs.slices[name].numpy() for name in self._tensors}
+        slices = FlatStorage.of(graphs).slices
+        self._offsets = {name: slices[name].numpy() for name in self._tensors}
         node_level = next((name for name in ("x", "pos") if name in self._offsets), None)
         if node_level is None and "_num_nodes" not in flat._store.__dict__:
             raise ValueError("the graphs need x or num_nodes, which say how many nodes they have")

@@ -1,7 +1,7 @@
 """A model with its optimiser and data: one epoch, one evaluation, and the state that a resume needs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,15 +57,15 @@ class Trainer:
         """
         device = self.fabric.device
         order = np.random.default_rng(seed).permutation(self.splits["train"])
-        total_loss = torch.zeros((), device=device)
+        total_loss, seen = torch.zeros((), device=device), 0
         self.model.train()
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             # torch.manual_seed would also reach the GPUs that fork_rng does not restore.
             generator = (
                 torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
             )
-            generator.manual_seed(seed)
-            for batch in self.store.batches(order, self.settings.batch_size):
+            generator.manual_seed(seed + self.fabric.global_rank)
+            for batch in map(self.store.batch, self._own_shares(order)):
                 loss = self.task.loss(self._forward(batch), batch.y)
                 self.fabric.backward(loss)
                 if self.settings.clip_norm is not None:
@@ -76,9 +76,17 @@ class Trainer:
                 self._stepper.zero_grad()
                 self._scheduler.step()
                 total_loss += loss.detach() * len(batch.node_counts)
+                seen += len(batch.node_counts)
                 if bar is not None:
                     bar.update()
-        return total_loss.item() / len(order)
+        return float(self.fabric.all_reduce(total_loss / seen))  # type: ignore[arg-type]
+
+    def _own_shares(self, order: np.ndarray) -> Iterator[np.ndarray]:
+        """This rank's graphs of each batch. Every rank must take each step, so a short last batch repeats graphs."""
+        rank, ranks = self.fabric.global_rank, self.fabric.world_size
+        for start in range(0, len(order), self.settings.batch_size):
+            batch = order[start : start + self.settings.batch_size]
+            yield np.resize(batch, max(len(batch), ranks))[rank::ranks]
 
     @torch.no_grad()
     def evaluate(self, split: str) -> float:
@@ -87,6 +95,9 @@ class Trainer:
         # Batch mates do not matter in evaluation, so graphs of like size go together and need little padding.
         indices = indices[np.argsort(self.store.node_counts[indices], kind="stable")]
         self.model.eval()
+        if self.fabric.world_size > 1:  # Each rank has gathered batch-norm statistics of its own.
+            for buffer in self.model.buffers():
+                torch.distributed.broadcast(buffer, src=0)
         pairs = [(self._forward(batch), batch.y) for batch in self.store.batches(indices, self.settings.batch_size)]
         outputs, targets = (torch.cat(parts).cpu() for parts in zip(*pairs, strict=True))
         return self.task.score(outputs, targets).item()

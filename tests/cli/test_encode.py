@@ -8,7 +8,6 @@ from hydra import compose, initialize_config_module
 from hydra.utils import get_class, instantiate
 
 import lpcaenc
-import lpcaenc.cli.encode
 from lpcaenc.cli import job, main
 from lpcaenc.datasets import DATASET_NAMES, load_dataset
 
@@ -120,7 +119,7 @@ def test_sweep_reports_each_bad_job_and_finishes_the_rest(lpcaenc_encode, tmp_pa
 
 
 def test_a_fault_of_the_program_keeps_its_traceback(lpcaenc_encode, monkeypatch, capsys):
-    monkeypatch.setattr(lpcaenc.cli.encode, "job_dataset", lambda cfg: 1 / 0)
+    monkeypatch.setattr(job, "job_dataset", lambda cfg: 1 / 0)
     with pytest.raises(SystemExit):
         lpcaenc_encode()
     assert "Traceback" in capsys.readouterr().err
@@ -134,7 +133,7 @@ def test_full_error_switch_shows_where_an_input_error_arose(lpcaenc_encode, monk
 
 
 def test_every_dataset_has_a_config_of_its_name():
-    assert {path.stem for path in (CONF / "dataset").iterdir()} == set(DATASET_NAMES)
+    assert {path.stem for path in (CONF / "dataset").iterdir()} == {*DATASET_NAMES, "file", "pyg"}
     assert all(composed(f"dataset={name}").dataset.name == name for name in DATASET_NAMES)
 
 

@@ -22,6 +22,7 @@ TINY = ["model.num_layers=1", "model.width=32", "training.epochs=3", "training.b
 SHAPES = {
     "zinc": (FeatureSpec.categorical(28), FeatureSpec.categorical(4), 1),
     "peptides_func": (FeatureSpec.categorical(119, 5, 12, 12, 10, 6, 6, 2, 2), FeatureSpec.categorical(5, 6, 2), 10),
+    "mutag": (FeatureSpec.categorical(7), FeatureSpec(), 2),
     "cifar10": (FeatureSpec(width=5), FeatureSpec(width=1), 10),
 }
 KILL_IN_MID_EPOCH = """

@@ -1,0 +1,9 @@
+# Any PyG dataset: dataset.source._target_=torch_geometric.datasets.QM9 +dataset.source.root=data/QM9
+name: pyg
+source:
+  _target_: ???
+rank: 8
+gamma: 0.4
+# regression, multiclass or multilabel. null: by the targets.
+task: null
+split_seed: 0

@@ -1,0 +1,3 @@
+# @package _global_
+training:
+  schedule: inverse_sqrt

@@ -1,0 +1,4 @@
+# @package _global_
+encoding:
+  k: 8
+  variant: graphit

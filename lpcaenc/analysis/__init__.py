@@ -1,0 +1,7 @@
+"""Reconstruction errors and encoding similarity, as tables."""
+
+from .errors import by_size
+from .similarity import Similarity, encoding_similarity
+from .tables import write_csv
+
+__all__ = ["Similarity", "by_size", "encoding_similarity", "write_csv"]

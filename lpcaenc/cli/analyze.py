@@ -1,0 +1,31 @@
+"""``lpcaenc analyze``: an encoding's error by graph size, and its similarity curve."""
+
+import math
+import time
+
+from omegaconf import DictConfig
+
+from lpcaenc.analysis import by_size, encoding_similarity, write_csv
+from lpcaenc.cli import job
+from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
+
+
+def run(cfg: DictConfig) -> float | None:
+    """Run one job and return the rank correlation, which is what a sweeper would maximise."""
+    encodings = job.job_encodings(cfg)
+    dataset = job.job_dataset(cfg)
+    encodings = job.fitted(cfg, encodings, dataset)
+    graphs = job.chosen_graphs(cfg, dataset)
+    result = job.encode_graphs(cfg, graphs, encodings)
+    start = time.perf_counter()
+    similarity = encoding_similarity(graphs, result, device=job.job_device(cfg), progress=cfg.progress)
+    correlation = None if math.isnan(similarity.correlation) else similarity.correlation
+    metrics = error_metrics(result) | {"similarity": correlation, "seconds": time.perf_counter() - start}
+
+    write_csv(by_size(result), job.output_dir() / "sizes.csv")
+    write_csv(similarity.curve, job.output_dir() / "similarity.csv")
+    job.write_metrics({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
+    rows = {"graphs": f"{len(result):,}", **error_rows(metrics)}
+    rows["similarity"] = "undefined" if correlation is None else f"{correlation:.3f} (rank correlation)"
+    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows)
+    return correlation

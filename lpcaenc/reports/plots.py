@@ -1,0 +1,74 @@
+"""The figures of a report. They use matplotlib's objects directly, so no window or global state is involved."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+#: Users' settings appear in labels, where a dollar sign must not start a formula.
+STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_LINE_STYLES = ("-", "--", ":", "-.")
+
+
+def lines(
+    tables: Mapping[str, pd.DataFrame], x: str, y: str, labels: tuple[str, str], spread: str | None = None
+) -> Figure:
+    """A line for each table. With few lines, the column ``spread`` is drawn as a band on both sides."""
+    figure, axes = _axes(*labels)
+    for number, (label, table) in enumerate(tables.items()):
+        style = {"color": colormaps["tab10"](number % 10), "linestyle": _LINE_STYLES[number // 10 % 4]}
+        axes.plot(table[x], table[y], marker="." if len(table) < 40 else None, label=label, **style)
+        if spread is not None and len(tables) <= 4:
+            axes.fill_between(
+                table[x], table[y] - table[spread], table[y] + table[spread], alpha=0.15, color=style["color"], lw=0
+            )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(figure, axes)
+    return figure
+
+
+def bars(table: pd.DataFrame, x: str, y: str, labels: tuple[str, str]) -> Figure:
+    figure, axes = _axes(*labels)
+    axes.bar(table[x], table[y], width=0.9 if len(table) < 60 else 1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def heat_map(grid: pd.DataFrame, quantity: str) -> Figure:
+    """A cell for each value of a table whose rows are k and whose columns are γ."""
+    figure, axes = _axes("γ", "k")
+    image = axes.imshow(grid.to_numpy(float), aspect="auto", origin="lower")
+    axes.set_xticks(range(grid.shape[1]), map(str, grid.columns))
+    axes.set_yticks(range(grid.shape[0]), map(str, grid.index))
+    for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
+        if np.isfinite(value):
+            colour = "black" if image.norm(value) > 0.55 else "white"
+            axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=colour)
+    figure.colorbar(image, label=quantity)
+    return figure
+
+
+def trade_off(errors: pd.DataFrame, similarities: pd.DataFrame) -> Figure:
+    """Similarity against error, with a line for each k and a point for each γ."""
+    figure, axes = _axes("mean relative error", "rank correlation")
+    for k in errors.index:
+        axes.plot(errors.loc[k], similarities.loc[k], marker="o", label=f"k={k}")
+    for gamma in errors.columns:
+        point = errors[gamma].iloc[-1], similarities[gamma].iloc[-1]
+        axes.annotate(f"γ={gamma}", point, xytext=(3, 5), textcoords="offset points")
+    _legend(figure, axes)
+    return figure
+
+
+def _axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(6, 3.8), layout="constrained")
+    return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside right upper", frameon=False, fontsize=8)
