@@ -19,7 +19,8 @@ from torch_geometric.transforms import AddLaplacianEigenvectorPE, AddRandomWalkP
 from lpcaenc import RWSE, LapPE, encode
 from lpcaenc.datasets import load_dataset
 
-from .common import RESULTS, hardware, publish, spanning_positions, timings
+from . import RESULTS
+from .common import hardware, publish, spanning_positions, timings
 
 STEPS, EIGENPAIRS = 20, 8
 SAMPLE_SIZES = {"zinc": 4000, "peptides_func": 500}

@@ -1,13 +1,12 @@
 """Sampling, timing and saving, for all benchmarks."""
 
+import multiprocessing
 import platform
 import time
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import torch
-
-RESULTS = Path(__file__).parent / "results"
 
 
 def spanning_positions(graphs, count):
@@ -26,6 +25,10 @@ def timings(function, repeats):
         result = function()
         seconds.append(time.perf_counter() - start)
     return seconds, result
+
+
+def in_processes(count):
+    return ProcessPoolExecutor(count, mp_context=multiprocessing.get_context("spawn"))
 
 
 def hardware(device="cpu"):

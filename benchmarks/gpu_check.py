@@ -14,8 +14,8 @@ from itertools import product
 import pandas as pd
 import torch
 
-from . import parity, throughput
-from .common import RESULTS, hardware, publish
+from . import RESULTS, parity, throughput
+from .common import hardware, publish
 
 
 def check_parity(options):

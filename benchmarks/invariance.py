@@ -8,7 +8,8 @@ import pandas as pd
 from lpcaenc import LPCAInv, encode
 from lpcaenc.datasets import load_dataset
 
-from .common import RESULTS, publish, spanning_positions
+from . import RESULTS
+from .common import publish, spanning_positions
 from .workloads import dense_adjacency
 
 # Features vanish on some graphs, so a difference is never compared with less than this in each entry.

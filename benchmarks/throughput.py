@@ -8,11 +8,9 @@ balance, and its matrices are built before the clock starts. Quality is judged i
 """
 
 import argparse
-import multiprocessing
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -23,17 +21,13 @@ from threadpoolctl import threadpool_limits
 
 from lpcaenc import LPCA, TSVD, LPCASim, encode
 
-from . import scipy_baseline
-from .common import RESULTS, hardware, publish, spanning_positions, timings
+from . import RESULTS, scipy_baseline
+from .common import hardware, in_processes, publish, spanning_positions, timings
 from .workloads import WORKLOADS, dense_adjacency, load_graphs
 
 METHODS = ("lpca", "lpca_sim", "tsvd")
 # On a CPU, whole datasets would take PyTorch many minutes, so it gets about this many times the baseline's sample.
 SLOW_SAMPLE_FACTOR = 10
-
-
-def in_processes(count):
-    return ProcessPoolExecutor(count, mp_context=multiprocessing.get_context("spawn"))
 
 
 def sample_count(name, options):

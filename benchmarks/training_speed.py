@@ -24,7 +24,8 @@ from lpcaenc.training.loop import make_fabric
 from lpcaenc.training.tasks import TASKS
 from lpcaenc.training.trainer import Trainer
 
-from .common import RESULTS, hardware, publish
+from . import RESULTS
+from .common import hardware, publish
 from .usual_models import UsualGPS, UsualGTe, add_complete_graph
 
 TURNS = 4

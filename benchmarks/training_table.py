@@ -1,23 +1,8 @@
-"""The downstream scores of the encodings on the short recipes: ``python -m benchmarks.training_table``.
+"""The downstream scores of the encodings on the short recipes: ``python -m benchmarks.training_table``."""
 
-Each run is one single-threaded ``lpcaenc train`` process and gives one row of the results file. Finished rows are
-skipped and interrupted runs continue from their checkpoints. Several copies of this script share the work.
-"""
-
-import argparse
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
-from filelock import FileLock, Timeout
-
-RESULTS = Path(__file__).parent / "results" / "training.csv"
-COLUMNS = ["metric", "train", "val", "test", "best_epoch", "parameters"]
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+from .runs import make_parser, mean_and_deviation, print_markdown, rows_by, work
 
 # Rows that are not one encoding at its defaults.
 VARIANTS = {
@@ -47,82 +32,32 @@ class Run(NamedTuple):
 RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in rows.items() for seed in range(seeds)]
 
 
-def finished_runs(results):
-    return (
-        set(pd.read_csv(results)[list(Run._fields)].itertuples(index=False, name=None)) if results.exists() else set()
-    )
+def settings_of(run):
+    encoding = VARIANTS.get(run.encoding, [f"encoding={run.encoding}"])
+    return [f"experiment={run.experiment}", *encoding, f"seed={run.seed}"]
 
 
-def train(run, folder, data_dir):
-    settings = [f"experiment={run.experiment}", *VARIANTS.get(run.encoding, [f"encoding={run.encoding}"])]
-    settings += [
-        f"seed={run.seed}",
-        f"data_dir='{data_dir}'",
-        f"hydra.run.dir='{folder}'",
-        "device=cpu",
-        "progress=false",
-    ]
-    subprocess.run([sys.executable, "-m", "lpcaenc", "train", *settings], env=os.environ | ONE_THREAD, check=True)
-    metrics = json.loads((folder / "metrics.json").read_text())
-    return pd.DataFrame([run._asdict() | {name: metrics[name] for name in COLUMNS}]).round(5)
-
-
-def work(runs, data_dir, runs_dir, results):
-    """Do each run that is neither finished nor in another worker's hands."""
-    runs_dir.mkdir(parents=True, exist_ok=True)
-    results_lock = FileLock(runs_dir / "results.lock")
-    for run in runs:
-        folder = runs_dir / "-".join(map(str, run))
-        try:
-            claim = FileLock(f"{folder}.lock").acquire(blocking=False)
-        except Timeout:
-            continue
-        with claim:
-            with results_lock:
-                if run in finished_runs(results):
-                    continue
-            print("Training", *run, file=sys.stderr)
-            row = train(run, folder, data_dir)
-            with results_lock:
-                row.to_csv(results, mode="a", header=not results.exists(), index=False)
-
-
-def markdown(results):
-    """The mean of each score, with the sample standard deviation where there are several seeds."""
-
-    def summary(scores):
-        return f"{scores.mean():.3f}" + (f" ± {scores.std():.3f}" if len(scores) > 1 else "")
-
-    groups = dict(list(pd.read_csv(results).groupby(["experiment", "encoding"]))) if results.exists() else {}
-    lines = ["| recipe | encoding | seeds | metric | train | validation | test | parameters |"]
-    lines.append("|---" * 8 + "|")
+def table_rows(results):
+    groups = rows_by(results, ["experiment", "encoding"])
     for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
         rows = groups[key]
-        cells = [*(f"`{name}`" for name in key), str(len(rows)), rows["metric"].iloc[0]]
-        cells += [summary(rows[split]) for split in ("train", "val", "test")]
-        cells += [f"{rows['parameters'].iloc[0]:,}"]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+        scores = [mean_and_deviation(rows[split]) for split in ("train", "val", "test")]
+        yield [*(f"`{name}`" for name in key), str(len(rows)), *scores, f"{rows['parameters'].iloc[0]:,}"]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", default="data")
-    parser.add_argument("--print-only", action="store_true", help="start no runs")
+    parser = make_parser(__doc__, "training")
     parser.add_argument("--experiments", nargs="+", choices=PLAN, default=list(PLAN))
     encodings = sorted({run.encoding for run in RUNS})
     parser.add_argument("--encodings", nargs="+", choices=encodings, default=encodings)
     parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
-    parser.add_argument(
-        "--runs-dir", type=Path, default=Path("outputs/training_table"), help="for checkpoints and logs"
+    options = parser.parse_args()
+    runs = [run for run in RUNS if run.experiment in options.experiments and run.encoding in options.encodings]
+    work({run: settings_of(run) for run in runs if run.seed < options.seeds}, options)
+    print_markdown(
+        ["recipe", "encoding", "seeds", "train", "validation", "test", "parameters"], table_rows(options.out)
     )
-    parser.add_argument("--out", type=Path, default=RESULTS)
-    arguments = parser.parse_args()
-    if not arguments.print_only:
-        runs = [run for run in RUNS if run.experiment in arguments.experiments and run.encoding in arguments.encodings]
-        work([run for run in runs if run.seed < arguments.seeds], arguments.data_dir, arguments.runs_dir, arguments.out)
-    print(markdown(arguments.out))
-    print(f"\n{len(finished_runs(arguments.out) & set(RUNS))} of {len(RUNS)} runs are finished.")
+    print(f"\n{len(set(rows_by(options.out, Run._fields)) & set(RUNS))} of {len(RUNS)} runs are finished.")
 
 
 if __name__ == "__main__":

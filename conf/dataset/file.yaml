@@ -9,10 +9,13 @@ format: null
 smiles_column: null
 # Leave out what cannot be read, and list it in skipped.csv.
 skip_invalid: false
-# Edge lists: whether a line runs one way only, whether the first row is a header (null: decide), and the number of
-# nodes if they are 0, 1, ... and some are isolated.
+# Edge lists: whether a line runs one way only.
 directed: false
+# Whether the first row is a header. null: decide.
 header: null
+# Take the nodes for names even where most are numbers.
+named_nodes: false
+# The number of nodes, if they are 0, 1, ... and some are isolated.
 num_nodes: null
 
 # Training: a column or a list of them. null: the only column that could be a target.

@@ -110,6 +110,16 @@ def test_an_edge_list_as_people_type_it(form, write):
     assert graphs.node_names == [["0", "1", "2", "10"]]
 
 
+@pytest.mark.parametrize("header", ["", "source,target\n", "u,v\n"])
+@pytest.mark.parametrize("cell", ["NaN", "n/a", "3 kg", "1e3", '"1,234"'])
+def test_a_word_among_numbered_nodes_is_a_name_only_on_request(header, cell, write):
+    path = write("g.csv", f"{header}0,1\n1,2\n2,{cell}\n2,3\n")
+    with pytest.raises(ValueError, match=f"line {3 + bool(header)}: .*named_nodes"):
+        read_graphs(path, header=bool(header))
+    names = read_graphs(path, header=bool(header), named_nodes=True).node_names[0]
+    assert names == ["0", "1", "2", cell.strip('"'), "3"]
+
+
 def test_names_direction_and_isolated_nodes(write):
     graphs = read_graphs(write("g.csv", "from,to\nNew York,Oslo\nOslo,Rome\n"), directed=True)
     assert (graphs.node_names[0], graphs[0].edge_index.tolist()) == (["New York", "Oslo", "Rome"], [[0, 1], [1, 2]])

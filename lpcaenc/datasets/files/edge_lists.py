@@ -44,7 +44,7 @@ def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Record]:
         if len(row.cells) < 2 or not all(row.cells[:2]):
             raise ValueError(f"{path}, line {row.line}: an edge needs two nodes; got {' '.join(row.cells)[:80]!r}")
     ends = [name for row in rows for name in row.cells[:2]]
-    if all(row.is_numbered for row in rows):
+    if not options.named_nodes and _are_numbered(path, rows):
         numbers = [int(name.partition(".")[0]) for name in ends]
         nodes = _numbered_nodes(path, numbers, options.num_nodes)
         names, positions = list(map(str, nodes)), np.searchsorted(nodes, numbers)
@@ -121,20 +121,25 @@ def _checked(path: Path, rows: list[_Row], names_columns: bool = False) -> list[
     if not rows:
         return rows
     usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-    is_numbered = 2 * sum(row.is_numbered for row in rows) > len(rows) + 10
     for row in rows:
         extra = [] if names_columns else row.cells[2:]
-        if (
-            len(row.cells) != usual
-            or len(extra) > 2
-            or not all(map(_IGNORED.fullmatch, extra))
-            or (is_numbered and not row.is_numbered)
-        ):
+        if len(row.cells) != usual or len(extra) > 2 or not all(map(_IGNORED.fullmatch, extra)):
             raise ValueError(
                 f"{path}, line {row.line}: expected two nodes like those of the other lines, and perhaps a weight; "
                 f"got {' '.join(row.cells)[:80]!r}"
             )
     return rows
+
+
+def _are_numbered(path: Path, rows: list[_Row]) -> bool:
+    """Tell numbers from names. A word among numbers is more often a missing or mistyped value than a name."""
+    others = [row for row in rows if not row.is_numbered]
+    if others and 2 * len(others) < len(rows):
+        raise ValueError(
+            f"{path}, line {others[0].line}: most lines join two whole numbers, but this has "
+            f"{' '.join(others[0].cells[:2])[:80]!r}; correct it, or set named_nodes if these are names"
+        )
+    return not others
 
 
 def _numbered_nodes(path: Path, numbers: list[int], num_nodes: int | None) -> list[int]:

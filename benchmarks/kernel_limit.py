@@ -1,0 +1,56 @@
+"""The CPU kernel's time per pair and step, beside one core's limit: ``python -m benchmarks.kernel_limit``.
+
+The limit counts only the 3k multiply-adds of a pair's logit and its two gradients, at the rate of a loop that does
+nothing else.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from numba import njit
+
+from lpcaenc.factorize import Problem
+from lpcaenc.factorize.backend import Steps
+from lpcaenc.factorize.numba_backend import NumbaBackend
+from lpcaenc.factorize.numba_backend.simd import LANES, pointer_to, product
+from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
+from lpcaenc.graphs.batching import padded_sizes
+
+from . import RESULTS
+from .common import hardware, publish, timings
+from .workloads import WORKLOADS, load_graphs
+
+SUMS, DEPTH, STEPS = 12, 256, 200
+
+
+@njit
+def multiply_adds(out, scalars, vectors, repeats):
+    for _ in range(repeats):
+        product(SUMS, True, pointer_to(out), pointer_to(scalars), SUMS, pointer_to(vectors), DEPTH)
+
+
+def multiply_adds_per_second(repeats=100_000):
+    arrays = [np.zeros(size, np.float32) for size in (SUMS * LANES, DEPTH * SUMS, DEPTH * LANES)]
+    return repeats * SUMS * DEPTH * LANES / min(timings(partial(multiply_adds, *arrays, repeats), 6)[0])
+
+
+def seconds_per_pair_and_step(graphs, rank, gamma):
+    backend = NumbaBackend(Problem(rank, gamma, 4.0, None, STEPS), torch.device("cpu"))
+    batch = GraphBatch(graphs, np.arange(len(graphs)), int(padded_sizes(graphs.num_nodes).max()))
+    factors = np.random.default_rng(0).uniform(-1, 1, (len(batch), batch.size, 2 * rank)).astype(np.float32)
+    steps = Steps(np.full(STEPS, 0.1, np.float32), 0.8, 0.8, 1e-8, np.inf)
+    advance = partial(backend.advance, batch, [], [factors, np.zeros_like(factors), np.zeros_like(factors)], steps)
+    return min(timings(advance, 4)[0]) / (STEPS * graphs.pair_ptr[-1])
+
+
+if __name__ == "__main__":
+    rate, rows = multiply_adds_per_second(), []
+    for name, workload in WORKLOADS.items():
+        sample = GraphSet.from_edges(read_edges(load_graphs(name, None, 50)))
+        row = {"sizes_of": name, "k": workload.rank, "limit_ns": 3e9 * workload.rank / rate}
+        for method, gamma in (("lpca", 0.0), ("lpca_sim", workload.gamma)):
+            row[f"{method}_ns"] = 1e9 * seconds_per_pair_and_step(sample, workload.rank, gamma)
+        rows.append(row)
+    publish(pd.DataFrame(rows), RESULTS / "kernel_limit.csv", multiply_adds_per_ns=rate / 1e9, hardware=hardware())

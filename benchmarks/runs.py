@@ -1,0 +1,74 @@
+"""Training runs for a table of scores.
+
+Each is one single-threaded ``lpcaenc train`` process, whose jobs become rows of a results file. Finished runs are
+skipped and interrupted ones continue from their checkpoints. Several copies of a script share the work.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from . import RESULTS
+
+SCORES = ["metric", "train", "val", "test", "best_epoch", "parameters"]
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+
+
+def make_parser(description, name):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-dir", default="data")
+    parser.add_argument("--print-only", action="store_true", help="start no runs")
+    parser.add_argument("--runs-dir", type=Path, default=Path("outputs", name), help="for checkpoints and logs")
+    parser.add_argument("--out", type=Path, default=RESULTS / f"{name}.csv")
+    return parser
+
+
+def rows_by(results, keys):
+    """Return the rows of a results file for each combination of these columns."""
+    return dict(list(pd.read_csv(results).groupby(list(keys)))) if results.exists() else {}
+
+
+def work(settings_by_run, options):
+    """Do each run, a named tuple, that is neither finished nor in another worker's hands."""
+    if options.print_only:
+        return
+    options.runs_dir.mkdir(parents=True, exist_ok=True)
+    results_lock = FileLock(options.runs_dir / "results.lock")
+    for run, settings in settings_by_run.items():
+        folder = options.runs_dir / "-".join(map(str, run))
+        try:
+            claim = FileLock(f"{folder}.lock").acquire(blocking=False)
+        except Timeout:
+            continue
+        with claim:
+            with results_lock:
+                if run in rows_by(options.out, run._fields):
+                    continue
+            print("Training", *run, file=sys.stderr)
+            rows = pd.DataFrame(run._asdict() | scores for scores in _train(settings, folder, options.data_dir))
+            with results_lock:
+                rows.round(5).to_csv(options.out, mode="a", header=not options.out.exists(), index=False)
+
+
+def mean_and_deviation(scores, digits=3):
+    return f"{scores.mean():.{digits}f}" + (f" ± {scores.std():.{digits}f}" if len(scores) > 1 else "")
+
+
+def print_markdown(header, rows):
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(cells)} |")
+
+
+def _train(settings, folder, data_dir):
+    places = [f"data_dir='{data_dir}'", f"hydra.sweep.dir='{folder}'"]
+    command = [sys.executable, "-m", "lpcaenc", "train", "-m", *settings, *places, "device=cpu", "progress=false"]
+    subprocess.run(command, env=os.environ | ONE_THREAD, check=True)
+    for path in sorted(folder.glob("*/metrics.json"), key=lambda path: int(path.parent.name)):
+        metrics = json.loads(path.read_text())
+        yield {name: metrics[name] for name in SCORES}
