@@ -60,7 +60,8 @@ def compare(graphs, rank, gamma, baselines):
 
 def summarise(rows):
     table = pd.DataFrame(rows)
-    table["missed"] = table["scipy_exact"].eq(True) & table["exact"].eq(False)
+    table[["scipy_exact", "exact"]] = table[["scipy_exact", "exact"]].eq(True)
+    table["missed"] = table["scipy_exact"] & ~table["exact"]
     table["above"] = table["excess_percent"] > 2
     return table.groupby("family", sort=False, as_index=False).agg(
         sim_cases=("excess_percent", "count"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
@@ -43,9 +44,16 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
     solution.objective[batch.indices] = np.inf
     constants = backend.prepare(batch)
     state: list[Array] = []
+    follows_rival = False
 
     for number, cycle in enumerate(schedule.cycles(problem, batch.size)):
-        factors = schedule.starting_factors(backend, batch, seed, number) if cycle.restarts else state[0]
+        if cycle.restarts:
+            factors = schedule.starting_factors(backend, batch, seed, number)
+        elif follows_rival:
+            factors = backend.put(batch.read_nodes(solution.factors, torch.device("cpu")).numpy())
+        else:
+            factors = state[0]
+        follows_rival = cycle.is_rival
         state = [factors, backend.zeros_like(factors), backend.zeros_like(factors)]
 
         for steps, ends_cycle in _strides(cycle.steps, backend.stride):
@@ -55,7 +63,8 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
             if ends_cycle:
                 before = solution.objective[batch.indices]
                 wrong_share = report.wrong / np.maximum(batch.graphs.num_edges[batch.indices], 1)
-                is_stalled = schedule.has_stalled(problem, before, np.minimum(before, report.objective), wrong_share)
+                is_stalled = schedule.has_stalled(problem, before, report.objective, wrong_share)
+                is_stalled &= not cycle.is_rival
                 is_best = is_best | (report.objective < before) | (number == 0)
                 is_finished = is_finished | is_stalled
                 if problem.margin is None:

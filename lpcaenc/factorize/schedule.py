@@ -13,8 +13,9 @@ from .backend import Array, Backend, Steps
 from .problem import Problem
 from .ties import tie_start
 
-#: Without a margin, a graph has converged once a whole cycle lowers its objective by less than this share.
-TOLERANCE = 5e-4
+#: Without a margin, a graph has converged once a whole cycle changes its objective by less than this share. A small γ
+#: makes progress slow, and gets down to 0.4 of it.
+TOLERANCE = 1.3e-3
 #: The same where the factors themselves must agree between seeds. Their error is about the root of this.
 UNIQUE_TOLERANCE = 1e-4
 
@@ -27,10 +28,14 @@ _EXACT_MARGIN = 1e-2
 
 
 class Cycle(NamedTuple):
-    """A run of Adam with fresh moments and a rate that ends at zero."""
+    """A run of Adam with fresh moments and a rate that ends at zero.
+
+    A ``rival`` is one of several starts. Only the best of them goes on, and none shows that the graph has stalled.
+    """
 
     steps: Steps
     restarts: bool
+    is_rival: bool = False
 
 
 class Stage(NamedTuple):
@@ -65,7 +70,7 @@ def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, at
 @lru_cache(maxsize=256)
 def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
     """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
-    plan = _converging_cycle if problem.margin is None else _separating_cycle
+    plan = _unique_cycle if problem.ridge else _converging_cycle if problem.margin is None else _separating_cycle
     chosen = [plan(problem, size, 0, problem.max_steps)]
     for number in count(1):
         cycle = plan(problem, size, number, problem.max_steps)
@@ -76,9 +81,13 @@ def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
 
 
 def has_stalled(problem: Problem, before: np.ndarray, after: np.ndarray, wrong_share: np.ndarray) -> np.ndarray:
-    """Tell which graphs gain nothing from further cycles, given their best objective before and after one."""
+    """Tell which graphs gain nothing from further cycles, given their best objective so far and a cycle's outcome."""
+    if problem.ridge:
+        return before - after <= UNIQUE_TOLERANCE * np.maximum(after, 1)
     if problem.margin is None:
-        return before - after <= (UNIQUE_TOLERANCE if problem.ridge else TOLERANCE) * np.maximum(after, 1)
+        # A cycle that ends clearly worse has not come to rest. Without γ, the objective may fall towards zero for ever.
+        tolerance = TOLERANCE * min(max(problem.gamma / 0.25, 0.4), 1)
+        return np.abs(before - after) <= tolerance * np.maximum(after, 0.01 if problem.gamma else 1)
     # A near miss deserves every restart. Otherwise, the rank is simply too low.
     return (after > 0.9 * before) & (wrong_share > 0.05)
 
@@ -93,11 +102,13 @@ def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int)
     offsets = (graphs.target_sums[batch.indices] * 31 + ones * 7 + n * 131) % _START_OFFSETS
     table = _noise_table(problem.rank, seed, cycle, 2 ** math.ceil(math.log2(_START_OFFSETS + batch.size)))
     factors = backend.take(backend.put(table), offsets[:, None] + np.arange(batch.size))
-    factors *= (0.1 if problem.gamma else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem)
+    factors *= (0.1 if problem.ridge else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem)
 
     log_odds = np.log((ones + 0.5) / (n * n - ones + 0.5))
     # The cap leaves room for the noise within the bound.
     bias = np.minimum(np.sqrt(np.abs(log_odds) * 1.1 + 0.25), 0.75 * problem.bound)
+    if not problem.ridge:
+        factors[:, :, :: problem.rank] *= 0.3
     factors[:, :, 0] += backend.put(bias.astype(np.float32)[:, None])
     factors[:, :, problem.rank] += backend.put(np.copysign(bias, log_odds).astype(np.float32)[:, None])
     if problem.tie:
@@ -115,23 +126,50 @@ def _separating_cycle(problem: Problem, size: int, number: int, most_steps: int)
     """Most graphs reach the margin early in the first cycle. The rest alternate between going on and restarting."""
     assert problem.margin is not None
     length = min(150 * 2 ** min((number + 1) // 2, 2), most_steps)
-    peak, beta1 = (0.42, 0.75) if number == 0 else (0.4, 0.9)
+    peak, beta1 = (0.43 * min(1, 130 / size) ** 0.35, 0.72 if size < 130 else 0.77) if number == 0 else (0.4, 0.9)
     rates = peak * (1 - np.arange(length) / length)
     steps = _adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK)
     return Cycle(steps, restarts=number % 2 == 0)
 
 
 def _converging_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
-    """One fast descent, a short and gentle cycle that tests it, and then ever longer ones."""
+    """One fast descent and a short, gentle cycle that tests it. Stiff problems go on with ever longer ones."""
+    # The smoothing that a node feels grows with γ · n. The less there is, the flatter the objective.
+    flatness = min(max(1, 12 / max(problem.gamma * size, 1e-9)), 30)
+    descent = 32 * (size / 25) ** 0.25 * flatness**0.5 * max(1, 8 / problem.rank) ** 0.4
+    # Local minima differ most where few columns, or little smoothing, meet a graph too small to average them out.
+    starts = 4 if (problem.rank < 8 or 0 < problem.gamma < 0.1) and size <= 128 else 1
+    if number < starts:
+        return Cycle(_annealed(problem, min(descent, most_steps), 1.15, 3, 0.7, 1.35, 0.75), True, number > 0)
+    if number == starts:
+        return Cycle(_annealed(problem, 0.22 * descent, 0.08, 3.5, 1.35, 1.35, 0.75), restarts=False)
+    length = descent * 2 ** min(number - starts - 1, 5)
+    steps = _annealed(problem, length, 0.25 * (50 / length) ** 0.27, 3, 1, 0.85, 1 - 0.27 * (50 / length) ** 0.6)
+    return Cycle(steps, restarts=False)
+
+
+def _unique_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+    """With a ridge there is one minimum, which must be found precisely: a descent, and ever longer gentle cycles."""
     share = 1 if number == 0 else 0.35 * 2 ** min(number - 1, 4)
-    descent = 18 * size**0.2 * min(problem.gamma, 1) ** -0.33 if problem.ridge else 13 * size**0.35
-    length = min(round(descent * share), most_steps)
-    time = np.arange(length)
-    peak, gentle, decay = (0.5, 0.04, 1.2) if problem.ridge else (0.8, 0.2, 0.65)
-    rates = (peak if number == 0 else gentle) * (1 - time / length) ** decay * np.minimum((time + 1) / 5, 1)
+    length = min(18 * size**0.2 * min(problem.gamma, 1) ** -0.33 * share, most_steps)
+    return Cycle(_annealed(problem, length, 0.04 if number else 0.5, 5, 1.2, 1.3, 0.8, 0.93), restarts=number == 0)
+
+
+def _annealed(
+    problem: Problem,
+    length: float,
+    peak: float,
+    warm_up: float,
+    decay: float,
+    damping: float,
+    beta2: float,
+    most_momentum: float = 1,
+) -> Steps:
+    time = np.arange(round(length))
+    rates = peak * (1 - time / len(time)) ** decay * np.minimum((time + 1) / warm_up, 1)
     # Momentum pays only where there are enough steps left to damp it.
-    beta1 = min(max(1 - 1.3 / math.sqrt(length), 0.5), 0.93)
-    return Cycle(_adam(problem, rates, beta1, 0.8, math.inf), restarts=number == 0)
+    beta1 = min(max(1 - damping / math.sqrt(len(time)), 0.5), most_momentum)
+    return _adam(problem, rates, beta1, beta2, math.inf)
 
 
 def _adam(problem: Problem, rates: np.ndarray, beta1: float, beta2: float, stop_margin: float) -> Steps:

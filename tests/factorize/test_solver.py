@@ -155,3 +155,18 @@ def test_the_sound_kernel_passes_its_first_use_check_at_every_rank(gamma):
         for rank in range(1, 34):
             problem = selection.Problem(rank, gamma, 4.0, None, 1)
             assert selection.choose_backend("auto", problem, torch.device("cpu")).name == "numba"
+
+
+@pytest.mark.parametrize(
+    ("graph", "rank", "gamma"),
+    [
+        (nx.star_graph(60), 8, 0.1),
+        (nx.star_graph(60), 4, 5.0),
+        (nx.watts_strogatz_graph(12, 4, 0.2, seed=1), 4, 0.01),
+    ],
+    ids=["flat valley", "stiff", "local minima"],
+)
+def test_hard_settings_reach_the_baseline(graph, rank, gamma):
+    adjacency = nx.to_numpy_array(graph)
+    worst = max(scipy_baseline.fit(adjacency, rank, gamma, seed).objective for seed in range(3))
+    assert encode([adjacency], LPCASim(rank, gamma)).stats.objective[0] <= 1.02 * worst

@@ -15,7 +15,8 @@ from ..backend import MARGIN_CAP
 from .simd import (
     LANES,
     absolute,
-    exp2,
+    add_outer,
+    exp_as_ratio,
     if_bit,
     if_positive,
     lane,
@@ -29,11 +30,13 @@ from .simd import (
     sqrt,
     store,
     transpose,
+    zero_sums,
 )
 from .similarity import build_program, run_program
 
-_LOG2_E = math.log2(math.e)
 _TILE = LANES * LANES
+# A pull is used this many rows after its division starts, so that no multiply-add waits for it.
+_LAG = 8
 
 
 class _Work(NamedTuple):
@@ -115,6 +118,31 @@ def _fill_logits(w: _Work, block: int) -> Any:
 
 
 @njit(error_model="numpy")
+def _fill_pulls(w: _Work, edges: Any, to_right: Any, sums: Any) -> Any:
+    """Turn the strip's logits into pulls, find the block's gradient for R, and return each column's least margin.
+
+    The first ``len(sums)`` columns of that gradient cost almost nothing: their multiply-adds use the execution units
+    that the sigmoid leaves idle.
+    """
+    least = splat(math.inf)
+    for row in range(w.n):
+        if row >= _LAG:
+            sums = add_outer(sums, shift(w.factors, (row - _LAG) * w.width), load(w.strip, (row - _LAG) * LANES))
+        logit, bits = load(w.strip, row * LANES), edges[row]
+        margin = if_bit(bits, logit, 0.0 - logit)
+        least = minimum(margin, least)
+        top, bottom = exp_as_ratio(maximum(minimum(margin, MARGIN_CAP), -MARGIN_CAP))
+        store(w.strip, row * LANES, if_bit(bits, 0.0 - bottom, bottom) / (top + bottom))
+    for row in range(max(w.n - _LAG, 0), w.n):
+        sums = add_outer(sums, shift(w.factors, row * w.width), load(w.strip, row * LANES))
+    done = len(sums)
+    for column in range(done):
+        store(to_right, column * LANES, sums[column])
+    _add_products(shift(to_right, done * LANES), w.span - done, shift(w.factors, done), w.width, w.strip, w.n)
+    return least
+
+
+@njit(error_model="numpy")
 def _logistic_gradient(w: _Work) -> float:
     """Fill ``w.gradient`` with the logistic term's gradient, and return the least margin."""
     _fill_panels(w)
@@ -123,17 +151,15 @@ def _logistic_gradient(w: _Work) -> float:
     least = splat(math.inf)
     for block in range(w.blocks):
         columns = min(LANES, w.n - block * LANES)
-        edges, block_least = _fill_logits(w, block), least
-        for row in range(w.n):
-            sign = if_bit(edges[row], 1.0, -1.0)
-            margin = sign * load(w.strip, row * LANES)
-            block_least = minimum(margin, block_least)
-            growth = exp2(maximum(minimum(margin, MARGIN_CAP), -MARGIN_CAP) * _LOG2_E)
-            store(w.strip, row * LANES, sign / (-1.0 - growth))
-        least = if_bit((1 << columns) - 1, block_least, least)
+        edges, to_right = _fill_logits(w, block), shift(w.gradient_panels, (block * w.width + w.span) * LANES)
+        if w.span == 4:
+            block_least = _fill_pulls(w, edges, to_right, zero_sums(4))
+        elif w.span % 8:
+            block_least = _fill_pulls(w, edges, to_right, zero_sums(12))
+        else:
+            block_least = _fill_pulls(w, edges, to_right, zero_sums(8))
+        least = if_bit((1 << columns) - 1, minimum(block_least, least), least)
 
-        to_right = shift(w.gradient_panels, (block * w.width + w.span) * LANES)
-        _add_products(to_right, w.span, w.factors, w.width, w.strip, w.n)
         right = shift(w.factors, block * LANES * w.width + w.span)
         for rows in range(w.blocks):
             transpose(shift(w.strip, rows * _TILE), LANES, w.tile, LANES)
@@ -174,8 +200,8 @@ def _measure(w: _Work) -> tuple[float, float, float]:
             least = minimum(margin, least)
             misses += absolute(if_positive(logit, 1.0, 0.0) - if_bit(edges[row], 1.0, 0.0))
             # log(1 + e) = 2 atanh(u) with u = e / (2 + e) ≤ ⅓, which is accurate for tiny e too.
-            decay = exp2(minimum(absolute(margin), MARGIN_CAP) * -_LOG2_E)
-            u = decay / (2.0 + decay)
+            top, bottom = exp_as_ratio(minimum(absolute(margin), MARGIN_CAP))
+            u = bottom / (2.0 * top + bottom)
             square = u * u
             series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9 + square * (2 / 11)))))
             losses += u * series - minimum(margin, 0.0)

@@ -4,12 +4,13 @@ LLVM's own vectoriser will not hold a block of sums in registers or transpose a 
 so itself. No instruction here belongs to one processor, and none is subject to fast-math reordering.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -100,20 +101,9 @@ _overload_operator([operator.sub, operator.isub], "fsub")
 _overload_operator([operator.mul, operator.imul], "fmul")
 _overload_operator([operator.truediv], "fdiv")
 
-# 2^x on [−½, ½], a minimax fit whose relative error is below 2e-7 in float32. Highest power first.
-_EXP2 = (1.3276472e-3, 9.6755413e-3, 5.5507133e-2, 2.4022120e-1, 6.9314697e-1, 1.0000001)
 
-
-def _emit_exp2(builder: Any, x: Any) -> Any:
-    # Adding 1.5 · 2²³ rounds x, and leaves the integer in the low bits.
-    rounder = ir.Constant(_FLOATS, [12582912.0] * LANES)
-    shifted = builder.fadd(x, rounder)
-    fraction = builder.fsub(x, builder.fsub(shifted, rounder))
-    power, *rest = (ir.Constant(_FLOATS, [term] * LANES) for term in _EXP2)
-    for term in rest:
-        power = _call(builder, "fmuladd", power, fraction, term)
-    exponent = builder.shl(builder.bitcast(shifted, _INTS), _lanes([23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
+def _emit_power_of_two(builder: Any, x: Any) -> Any:
+    return builder.bitcast(builder.shl(builder.bitcast(x, _INTS), _lanes([23] * LANES)), _FLOATS)
 
 
 splat = _lanewise(lambda builder, x: x)
@@ -123,8 +113,22 @@ minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 #: ``if_positive(x, a, b)`` is a where x > 0, and b elsewhere.
 if_positive = _lanewise(lambda builder, x, a, b: builder.select(builder.fcmp_ordered(">", x, _FLOATS(None)), a, b))
-#: 2^x for |x| < 126.
-exp2 = _lanewise(_emit_exp2)
+# The float whose exponent field is the lowest bits of x.
+_power_of_two = _lanewise(_emit_power_of_two)
+
+_LOG2_E = math.log2(math.e)
+# Adding this rounds a number, and leaves the integer in the lowest bits, biased as an exponent is.
+_ROUNDER = 1.5 * 2**23 + 127
+
+
+@njit(inline="always")
+def exp_as_ratio(x: Any) -> tuple[Any, Any]:
+    """Return two vectors whose ratio is eˣ within 1e-6, for |x| < 80. A sigmoid has to divide anyway."""
+    rounded = x * _LOG2_E + _ROUNDER
+    fraction = x * _LOG2_E + (_ROUNDER - rounded)
+    # A minimax fit of 2^fraction on [−½, ½].
+    even = fraction * fraction + 25.039107
+    return (even + 8.6778388 * fraction) * _power_of_two(rounded), even + -8.6778388 * fraction
 
 
 @intrinsic
@@ -188,6 +192,31 @@ def transpose(typing: Any, source: Any, source_stride: Any, target: Any, target_
     return types.void(source, types.intp, target, types.intp), emit
 
 
+def _emit_outer(builder: Any, sums: list[Any], scalars: Any, factor: Any) -> list[Any]:
+    spread = (_splat(builder, builder.load(builder.gep(scalars, [_I32(r)]))) for r in range(len(sums)))
+    return [_call(builder, "fmuladd", scalar, factor, total) for scalar, total in zip(spread, sums, strict=True)]
+
+
+@intrinsic(prefer_literal=True)
+def zero_sums(typing: Any, count: Any) -> Any:
+    """Return a tuple of ``count`` zero vectors, where that is a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind = types.UniTuple(vector, count.literal_value)
+    return kind(count), lambda context, *_: context.get_constant_null(kind)
+
+
+@intrinsic
+def add_outer(typing: Any, sums: Any, scalars: Any, factor: Any) -> Any:
+    """Return the tuple of ``sums[r] + scalars[r] · factor``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        totals = _emit_outer(builder, cgutils.unpack_tuple(builder, values[0]), *values[1:])
+        return context.make_tuple(builder, sums, totals)
+
+    return sums(sums, scalars, vector), emit
+
+
 @intrinsic(prefer_literal=True)
 def product(
     typing: Any, rows: Any, adds: Any, out: Any, scalars: Any, scalar_stride: Any, vectors: Any, depth: Any
@@ -211,9 +240,9 @@ def product(
         with cgutils.for_range(builder, depth) as loop:
             factor = _load(builder, vectors, builder.mul(loop.index, index(LANES)))
             row = builder.gep(scalars, [builder.mul(loop.index, scalar_stride)])
-            for r, total in enumerate(sums):
-                scalar = _splat(builder, builder.load(builder.gep(row, [index(r)])))
-                builder.store(_call(builder, "fmuladd", scalar, factor, builder.load(total)), total)
+            totals = _emit_outer(builder, [builder.load(total) for total in sums], row, factor)
+            for value, total in zip(totals, sums, strict=True):
+                builder.store(value, total)
         for r, total in enumerate(sums):
             _store(builder, out, index(r * LANES), builder.load(total))
 

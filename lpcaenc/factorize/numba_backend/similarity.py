@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from .simd import LANES, load, pointer_to, splat, store
+from .simd import LANES, load, pointer_to, shift, splat, store
 
 
 @njit(inline="always")
@@ -118,10 +118,17 @@ def run_program(program: tuple[np.ndarray, ...], factors: Any, table: Any, n: in
         origin = load(factors, column)
         for node in range(n):
             store(table, node * width + column, load(factors, node * width + column) - origin)
-        start = 0
+    # Fetching a term costs more than applying it, so it serves two vectors where a row has them.
+    for column in range(0, width, 2 * LANES):
+        start, has_second = 0, column + LANES < width
         for row in range(len(program[0])):
-            total = splat(0.0)
+            first = second = splat(0.0)
             for term in range(start, ends[row]):
-                total += weights[term] * load(table, offsets[term] + column)
-            store(table, (n + row) * width + column, total)
+                source = shift(table, offsets[term] + column)
+                first += weights[term] * load(source, 0)
+                if has_second:
+                    second += weights[term] * load(source, LANES)
+            store(table, (n + row) * width + column, first)
+            if has_second:
+                store(table, (n + row) * width + column + LANES, second)
             start = ends[row]
