@@ -48,7 +48,7 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
 
     for number, cycle in enumerate(schedule.cycles(problem, batch.size)):
         if cycle.restarts:
-            factors = schedule.starting_factors(backend, batch, seed, number)
+            factors = schedule.starting_factors(backend, batch, seed, number, cycle.large_means)
         elif follows_rival:
             factors = backend.put(batch.read_nodes(solution.factors, torch.device("cpu")).numpy())
         else:

@@ -1,6 +1,7 @@
 """The solver's tuned choices: starting points, step sizes, and when to stop."""
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -31,11 +32,13 @@ class Cycle(NamedTuple):
     """A run of Adam with fresh moments and a rate that ends at zero.
 
     A ``rival`` is one of several starts. Only the best of them goes on, and none shows that the graph has stalled.
+    ``large_means`` is passed to :func:`starting_factors`.
     """
 
     steps: Steps
     restarts: bool
     is_rival: bool = False
+    large_means: bool = False
 
 
 class Stage(NamedTuple):
@@ -70,11 +73,11 @@ def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, at
 @lru_cache(maxsize=256)
 def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
     """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
-    plan = _unique_cycle if problem.ridge else _converging_cycle if problem.margin is None else _separating_cycle
-    chosen = [plan(problem, size, 0, problem.max_steps)]
-    for number in count(1):
-        cycle = plan(problem, size, number, problem.max_steps)
-        if sum(len(one.steps.rates) for one in (*chosen, cycle)) > problem.max_steps:
+    plan = _unique_cycles if problem.ridge else _converging_cycles if problem.margin is None else _separating_cycles
+    chosen, total = [], 0
+    for cycle in plan(problem, size):
+        total += len(cycle.steps.rates)
+        if total > problem.max_steps:
             break
         chosen.append(cycle)
     return tuple(chosen)
@@ -92,7 +95,7 @@ def has_stalled(problem: Problem, before: np.ndarray, after: np.ndarray, wrong_s
     return (after > 0.9 * before) & (wrong_share > 0.05)
 
 
-def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
+def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int, large_means: bool = False) -> Array:
     """Return noise, with the graph's density as a bias in the first column.
 
     A graph's noise is a window of one seeded table, at an offset that its own structure picks.
@@ -111,6 +114,13 @@ def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int)
         factors[:, :, :: problem.rank] *= 0.3
     factors[:, :, 0] += backend.put(bias.astype(np.float32)[:, None])
     factors[:, :, problem.rank] += backend.put(np.copysign(bias, log_odds).astype(np.float32)[:, None])
+    if large_means:
+        # In pairs of columns whose products cancel.
+        paired = np.arange(problem.rank) <= (problem.rank - 1) // 2 * 2
+        means = 0.85 * problem.bound * np.stack([paired, paired * (-1) ** np.arange(problem.rank)])
+        means[:, 0] = 0
+        factors *= backend.put(np.where(means, 0.3, 1).astype(np.float32).ravel())
+        factors += backend.put(means.astype(np.float32).ravel())
     if problem.tie:
         tie_start(factors, problem.tie, seed, problem.bound)
     return factors
@@ -122,37 +132,54 @@ def _noise_table(rank: int, seed: int, cycle: int, rows: int) -> np.ndarray:
     return np.random.default_rng([seed, cycle]).random((rows, 2 * rank), dtype=np.float32) * 2 - 1
 
 
-def _separating_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
     """Most graphs reach the margin early in the first cycle. The rest alternate between going on and restarting."""
     assert problem.margin is not None
-    length = min(150 * 2 ** min((number + 1) // 2, 2), most_steps)
-    peak, beta1 = (0.43 * min(1, 130 / size) ** 0.35, 0.72 if size < 130 else 0.77) if number == 0 else (0.4, 0.9)
-    rates = peak * (1 - np.arange(length) / length)
-    steps = _adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK)
-    return Cycle(steps, restarts=number % 2 == 0)
+    first = (0.43, 0.72) if size < 130 else (0.43 * (130 / size) ** 0.35, 0.77)
+    for number in count():
+        length = min(150 * 2 ** min((number + 1) // 2, 2), problem.max_steps)
+        peak, beta1 = (0.4, 0.9) if number else first
+        rates = peak * (1 - np.arange(length) / length)
+        yield Cycle(_adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK), restarts=number % 2 == 0)
 
 
-def _converging_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+def _converging_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
     """One fast descent and a short, gentle cycle that tests it. Stiff problems go on with ever longer ones."""
+    gamma, rank = problem.gamma, problem.rank
     # The smoothing that a node feels grows with γ · n. The less there is, the flatter the objective.
-    flatness = min(max(1, 12 / max(problem.gamma * size, 1e-9)), 30)
-    descent = 32 * (size / 25) ** 0.25 * flatness**0.5 * max(1, 8 / problem.rank) ** 0.4
+    flatness = min(max(1, 12 / max(gamma * size, 1e-9)), 30)
+    length = 32 * (size / 25) ** 0.25 * flatness**0.5 * max(1, 8 / rank) ** 0.4
+
+    def patient(length: float) -> Steps:
+        return _annealed(problem, length, 0.25 * (50 / length) ** 0.27, 3, 1, 0.85, 1 - 0.27 * (50 / length) ** 0.6)
+
+    descent = Cycle(_annealed(problem, length, 1.15, 3, 0.7, 1.35, 0.75), restarts=True)
+    test = Cycle(_annealed(problem, 0.22 * length, 0.08, 3.5, 1.35, 1.35, 0.75), restarts=False)
+    # Λ ignores the factors' means. Where columns are to spare, the minimum has them at the bound, beyond a long, flat
+    # valley. A high γ leaves columns to spare in any graph, and hides the valley behind a saddle.
+    beyond = [Cycle(patient(10 * length), True, is_rival=True, large_means=True)]
+    if not (gamma and rank > 2 and math.isfinite(problem.bound)) or problem.tie or 12 * length > problem.max_steps:
+        beyond = []
+
+    yield descent
     # Local minima differ most where few columns, or little smoothing, meet a graph too small to average them out.
-    starts = 4 if (problem.rank < 8 or 0 < problem.gamma < 0.1) and size <= 128 else 1
-    if number < starts:
-        return Cycle(_annealed(problem, min(descent, most_steps), 1.15, 3, 0.7, 1.35, 0.75), True, number > 0)
-    if number == starts:
-        return Cycle(_annealed(problem, 0.22 * descent, 0.08, 3.5, 1.35, 1.35, 0.75), restarts=False)
-    length = descent * 2 ** min(number - starts - 1, 5)
-    steps = _annealed(problem, length, 0.25 * (50 / length) ** 0.27, 3, 1, 0.85, 1 - 0.27 * (50 / length) ** 0.6)
-    return Cycle(steps, restarts=False)
+    if (rank < 8 or 0 < gamma < 0.1) and size <= 128:
+        yield from 3 * [descent._replace(is_rival=True)]
+    if gamma >= 3:
+        yield from beyond
+    elif size <= 1.5 * rank and beyond:
+        yield from [test, *beyond]
+    yield test
+    for number in count():
+        yield Cycle(patient(length * 2 ** min(number, 5)), restarts=False)
 
 
-def _unique_cycle(problem: Problem, size: int, number: int, most_steps: int) -> Cycle:
+def _unique_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
     """With a ridge there is one minimum, which must be found precisely: a descent, and ever longer gentle cycles."""
-    share = 1 if number == 0 else 0.35 * 2 ** min(number - 1, 4)
-    length = min(18 * size**0.2 * min(problem.gamma, 1) ** -0.33 * share, most_steps)
-    return Cycle(_annealed(problem, length, 0.04 if number else 0.5, 5, 1.2, 1.3, 0.8, 0.93), restarts=number == 0)
+    length = 18 * size**0.2 * min(problem.gamma, 1) ** -0.33
+    for number in count():
+        share, peak = (0.35 * 2 ** min(number - 1, 4), 0.04) if number else (1, 0.5)
+        yield Cycle(_annealed(problem, length * share, peak, 5, 1.2, 1.3, 0.8, 0.93), restarts=number == 0)
 
 
 def _annealed(
@@ -165,7 +192,7 @@ def _annealed(
     beta2: float,
     most_momentum: float = 1,
 ) -> Steps:
-    time = np.arange(round(length))
+    time = np.arange(min(round(length), problem.max_steps))
     rates = peak * (1 - time / len(time)) ** decay * np.minimum((time + 1) / warm_up, 1)
     # Momentum pays only where there are enough steps left to damp it.
     beta1 = min(max(1 - damping / math.sqrt(len(time)), 0.5), most_momentum)

@@ -122,13 +122,26 @@ _ROUNDER = 1.5 * 2**23 + 127
 
 
 @njit(inline="always")
+def _split_power(x: Any) -> tuple[Any, Any]:
+    """Return 2^round(x) and x − round(x)."""
+    rounded = x + _ROUNDER
+    return _power_of_two(rounded), x - (rounded - _ROUNDER)
+
+
+@njit(inline="always")
+def exp2(x: Any) -> Any:
+    """Return 2^x within 2e-7 for |x| < 126, by a minimax polynomial."""
+    power, f = _split_power(x)
+    tail = 5.5507133e-2 + f * (9.6755413e-3 + f * 1.3276472e-3)
+    return power * (1.0000001 + f * (6.9314697e-1 + f * (2.4022120e-1 + f * tail)))
+
+
+@njit(inline="always")
 def exp_as_ratio(x: Any) -> tuple[Any, Any]:
-    """Return two vectors whose ratio is eˣ within 1e-6, for |x| < 80. A sigmoid has to divide anyway."""
-    rounded = x * _LOG2_E + _ROUNDER
-    fraction = x * _LOG2_E + (_ROUNDER - rounded)
-    # A minimax fit of 2^fraction on [−½, ½].
-    even = fraction * fraction + 25.039107
-    return (even + 8.6778388 * fraction) * _power_of_two(rounded), even + -8.6778388 * fraction
+    """Return two vectors whose ratio is eˣ within 1e-6, for |x| < 80. It is cheaper where one has to divide anyway."""
+    power, f = _split_power(x * _LOG2_E)
+    even = f * f + 25.039107
+    return (even + 8.6778388 * f) * power, even + -8.6778388 * f
 
 
 @intrinsic
