@@ -26,7 +26,8 @@ from .base import ARRAYS, Features
 FORMAT = "lpcaenc-encodings"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-SHARD_BYTES = 64 * 2**20
+# Small enough that the allocator reuses one buffer for all shards, and faults in no fresh pages.
+SHARD_BYTES = 16 * 2**20
 
 _SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 _STATS = "stats."

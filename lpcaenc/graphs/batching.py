@@ -13,6 +13,7 @@ from .collection import GraphSet, ranges
 # Enough batches that no thread idles long at the end, but none so small that handing it out dominates.
 _BATCHES_PER_THREAD = 8
 _LEAST_PAIRS_PER_THREAD = 2**15
+_MOST_NODES_ON_ONE_THREAD = 1024
 
 
 def _ignore(count: int) -> None:
@@ -173,9 +174,19 @@ def map_batches(
         for batch in batches:
             run.count_done(work_within_memory(batch))
         return
-    with ThreadPoolExecutor(threads) as pool:
-        for done in pool.map(work_within_memory, batches):
-            run.count_done(done)
+    available = torch.get_num_threads()
+
+    def work_in_pool(batch: GraphBatch) -> int:
+        # Each thread has a count of its own. Were all to start more threads, they would fight over the cores.
+        torch.set_num_threads(1 if batch.size <= _MOST_NODES_ON_ONE_THREAD else available)
+        return work_within_memory(batch)
+
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            for done in pool.map(work_in_pool, batches):
+                run.count_done(done)
+    finally:
+        torch.set_num_threads(available)  # New threads take the count that was set last.
 
 
 def _split(graphs: GraphSet, sizes: np.ndarray, capacity: Callable[[int], int]) -> Iterator[GraphBatch]:
