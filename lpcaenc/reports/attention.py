@@ -32,7 +32,7 @@ def draw_attention(
         has_room = len(names) <= _MOST_LABELS
         received = layers.sum(1).mean(0)
         figure.colorbar(
-            axes.scatter(*places.T, s=330 if has_room else 30, c=received, cmap="YlOrRd", zorder=2), shrink=0.7
+            axes.scatter(*places.T, s=330 if has_room else 30, c=received, cmap="Wistia", zorder=2), shrink=0.7
         )
         for label, place in zip(labels if has_room else [], places, strict=False):
             axes.text(*place, label, ha="center", va="center", fontsize=7)
