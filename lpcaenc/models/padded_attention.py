@@ -82,7 +82,8 @@ class PaddedAttention(PairLayout):
             query, value = parts
             logits = _logits(query, query, None)
             # Padded keys need no mask: their kernel is zero, and their logit of zero is no more than a node's own.
-            weights = (logits - logits.detach().amax(-1, keepdim=True)).exp_() * term
+            # The maximum needs its gradient, since it does not cancel where the floor under the sum applies.
+            weights = (logits - logits.max(-1, keepdim=True).values).exp_() * term
             return self._apply(weights / weights.sum(-1, keepdim=True).clamp(min=CLIP_EPSILON), value, dropout)
 
         return self._by_group(attend_group, projections, 2, kernel)

@@ -19,10 +19,12 @@ def graphs(make_graph):
     return graphs
 
 
-def test_graphit_equals_its_formula(graphs, make_inputs):
+@pytest.mark.parametrize("kernel_scale", [1, 1e-7], ids=["plain", "at the floor"])
+def test_graphit_and_its_gradient_equal_the_formula(graphs, make_inputs, kernel_scale):
     model = GraphiT(make_inputs(channels=1), 2, num_layers=2, width=8, heads=2).double()
     expected = []
     for graph in graphs:
+        graph.pe_pair *= kernel_scale
         h, n = model.node_encoder.eval()(graph), graph.num_nodes
         for layer in model.layers:
             queries, values = layer.attention.projections(h).split(8, dim=1)
@@ -35,7 +37,9 @@ def test_graphit_equals_its_formula(graphs, make_inputs):
             h = layer.attention_norm(h + scale * layer.attention.output(torch.cat(heads, dim=1)))
             h = layer.output_norm(h + layer.feed_forward(h))
         expected.append(model.readout.head(h.mean(0)))
-    torch.testing.assert_close(model(Batch.from_data_list(graphs)), torch.stack(expected))
+    outputs = model(Batch.from_data_list(graphs)), torch.stack(expected)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(one.sum(), list(model.parameters())) for one in outputs))
 
 
 def test_the_plain_transformer_equals_torchs(graphs, make_inputs):
