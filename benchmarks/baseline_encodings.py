@@ -20,7 +20,7 @@ from lpcaenc import RWSE, LapPE, encode
 from lpcaenc.datasets import load_dataset
 
 from . import RESULTS
-from .common import hardware, publish, spanning_positions, timings
+from .common import best_time, hardware, publish, spanning_positions
 
 STEPS, EIGENPAIRS = 20, 8
 SAMPLE_SIZES = {"zinc": 4000, "peptides_func": 500}
@@ -29,12 +29,6 @@ CONTENDERS = [
     (RWSE(STEPS), AddRandomWalkPE(STEPS), ["auto", "torch"]),
     (LapPE(EIGENPAIRS), AddLaplacianEigenvectorPE(EIGENPAIRS - 1, is_undirected=True), ["auto"]),
 ]
-
-
-def best_time(function, repeats):
-    """Return the least seconds of some calls, so that compiling and first use are left out, and the last result."""
-    seconds, result = timings(function, repeats)
-    return min(seconds), result
 
 
 def compare(name, graphs, device, repeats):

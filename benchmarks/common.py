@@ -27,6 +27,12 @@ def timings(function, repeats):
     return seconds, result
 
 
+def best_time(function, repeats):
+    """Return the least seconds of some calls, so that compiling and first use are left out, and the last result."""
+    seconds, result = timings(function, repeats)
+    return min(seconds), result
+
+
 def in_processes(count):
     return ProcessPoolExecutor(count, mp_context=multiprocessing.get_context("spawn"))
 

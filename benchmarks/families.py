@@ -51,7 +51,7 @@ def compare(graphs, rank, gamma, baselines):
     result = encode([adjacency for _, adjacency in graphs], LPCASim(rank, gamma) if gamma else LPCA(rank))
     for position, ((family, adjacency), fits) in enumerate(zip(graphs, baselines, strict=True)):
         ours = scipy_baseline.Objective(adjacency, gamma).judge(np.hstack(result.factors(position)))
-        row = {"family": family, "n": len(adjacency), "k": rank, "gamma": gamma, "steps": result.stats.steps[position]}
+        row = {"family": family}
         if gamma:
             yield row | {"excess_percent": 100 * (ours.objective / max(fit.objective for fit in fits) - 1)}
         else:

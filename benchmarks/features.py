@@ -19,13 +19,12 @@ from lpcaenc import GCKN, LPCA, AddEncoding, Diffusion, LPCAInv, LPCASim, encode
 from lpcaenc.datasets import load_dataset
 
 from . import RESULTS, scipy_baseline
-from .common import hardware, publish, spanning_positions, timings
+from .common import best_time, hardware, publish, spanning_positions
 from .workloads import dense_adjacency
 
 
 def seconds_of(function, *arguments, repeats=3):
-    """The least of some calls, which leaves out first use."""
-    return min(timings(partial(function, *arguments), repeats)[0])
+    return best_time(partial(function, *arguments), repeats)[0]
 
 
 def run_command(settings, data_dir):
@@ -88,7 +87,7 @@ def against_training(zinc, data_dir):
 
 def analysis(data_dir):
     graphs = load_dataset("peptides_func", data_dir).graphs
-    (encoding,), result = timings(partial(encode, graphs, LPCASim(8, 0.1)), 1)
+    encoding, result = best_time(partial(encode, graphs, LPCASim(8, 0.1)), 1)
     yield (
         "Similarity curve, Peptides-func",
         seconds_of(encoding_similarity, graphs, result, repeats=1),

@@ -19,7 +19,7 @@ from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from lpcaenc.graphs.batching import padded_sizes
 
 from . import RESULTS
-from .common import hardware, publish, timings
+from .common import best_time, hardware, publish
 from .workloads import WORKLOADS, load_graphs
 
 SUMS, DEPTH, STEPS = 12, 256, 200
@@ -33,7 +33,7 @@ def multiply_adds(out, scalars, vectors, repeats):
 
 def multiply_adds_per_second(repeats=100_000):
     arrays = [np.zeros(size, np.float32) for size in (SUMS * LANES, DEPTH * SUMS, DEPTH * LANES)]
-    return repeats * SUMS * DEPTH * LANES / min(timings(partial(multiply_adds, *arrays, repeats), 6)[0])
+    return repeats * SUMS * DEPTH * LANES / best_time(partial(multiply_adds, *arrays, repeats), 6)[0]
 
 
 def seconds_per_pair_and_step(graphs, rank, gamma):
@@ -42,7 +42,7 @@ def seconds_per_pair_and_step(graphs, rank, gamma):
     factors = np.random.default_rng(0).uniform(-1, 1, (len(batch), batch.size, 2 * rank)).astype(np.float32)
     steps = Steps(np.full(STEPS, 0.1, np.float32), 0.8, 0.8, 1e-8, np.inf)
     advance = partial(backend.advance, batch, [], [factors, np.zeros_like(factors), np.zeros_like(factors)], steps)
-    return min(timings(advance, 4)[0]) / (STEPS * graphs.pair_ptr[-1])
+    return best_time(advance, 4)[0] / (STEPS * graphs.pair_ptr[-1])
 
 
 if __name__ == "__main__":
