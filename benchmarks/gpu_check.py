@@ -17,13 +17,15 @@ import torch
 from . import RESULTS, parity, throughput
 from .common import hardware, publish
 
+KINDS_OF_STEP = [{"gamma": 0.0}, {"gamma": 0.4}, {"gamma": 0.0, "reach": 0.5}]
+
 
 def check_parity(options):
     device = torch.device(options.device)
     batches = [*((n,) for n in options.sizes), tuple(options.sizes)]
     rows = [
-        {"sizes": sizes, "k": rank, "gamma": gamma, "deviation": parity.deviation("triton", device, sizes, rank, gamma)}
-        for sizes, rank, gamma in product(batches, parity.RANKS, (0.0, 0.4))
+        {"sizes": sizes, "k": rank, **step, "deviation": parity.deviation("triton", device, sizes, rank, **step)}
+        for sizes, rank, step in product(batches, parity.RANKS, KINDS_OF_STEP)
     ]
     table = pd.DataFrame(rows)
     publish(table, options.out.with_stem(f"{options.out.stem}_parity"), hardware=hardware(device))

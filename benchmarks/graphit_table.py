@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from .runs import make_parser, mean_and_deviation, print_markdown, rows_by, work
+from lpcaenc.analysis import mean_and_deviation
+
+from .runs import make_parser, print_markdown, rows_by, work
 
 METHODS = {
     "T": "model=transformer model.norm=layer encoding=none",
@@ -17,12 +19,13 @@ METHODS = {
 MAIN_METHODS = ["T", "T + diffusion", "T + GCKN + diffusion"]
 # The recipes' schedules are made for 300 and 500 epochs, so these shorter runs follow a cosine.
 SHORT = "training.schedule=cosine training.epochs="
+AS_PUBLISHED = "experiment=graphit_tu protocol=retrain fold=range(10)"
 PLAN = {
     "zinc": (f"experiment=graphit_zinc {SHORT}20", MAIN_METHODS),
     "nci1": (f"experiment=graphit_tu {SHORT}50 fold=0", MAIN_METHODS),
     "proteins": (f"experiment=graphit_tu {SHORT}50 fold=0", MAIN_METHODS),
-    "mutag": (f"experiment=graphit_tu {SHORT}100 fold=range(10)", METHODS),
-    "ptc_mr": (f"experiment=graphit_tu {SHORT}100 fold=range(10)", METHODS),
+    "mutag": (AS_PUBLISHED, METHODS),
+    "ptc_mr": (AS_PUBLISHED, METHODS),
 }
 
 
@@ -35,7 +38,7 @@ def cell(rows):
     if rows is None:
         return ""
     is_accuracy = rows["metric"].iloc[0] == "accuracy"
-    return mean_and_deviation(100 * rows["test"], 1) if is_accuracy else mean_and_deviation(rows["test"])
+    return mean_and_deviation(100 * rows["test"], 1) if is_accuracy else mean_and_deviation(rows["test"], 3)
 
 
 def main():

@@ -14,7 +14,8 @@ from numba import njit
 from lpcaenc.factorize import Problem
 from lpcaenc.factorize.backend import Steps
 from lpcaenc.factorize.numba_backend import NumbaBackend
-from lpcaenc.factorize.numba_backend.simd import LANES, pointer_to, product
+from lpcaenc.factorize.numba_backend.products import product
+from lpcaenc.factorize.numba_backend.simd import LANES, pointer_to
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from lpcaenc.graphs.batching import padded_sizes
 
@@ -41,7 +42,7 @@ def seconds_per_pair_and_step(graphs, rank, gamma):
     batch = GraphBatch(graphs, np.arange(len(graphs)), int(padded_sizes(graphs.num_nodes).max()))
     factors = np.random.default_rng(0).uniform(-1, 1, (len(batch), batch.size, 2 * rank)).astype(np.float32)
     steps = Steps(np.full(STEPS, 0.1, np.float32), 0.8, 0.8, 1e-8, np.inf)
-    advance = partial(backend.advance, batch, [], [factors, np.zeros_like(factors), np.zeros_like(factors)], steps)
+    advance = partial(backend.advance, batch, backend.prepare(batch), backend.first_state(factors), steps)
     return best_time(advance, 4)[0] / (STEPS * graphs.pair_ptr[-1])
 
 

@@ -19,11 +19,11 @@ def mixed_batch(sizes):
     return GraphBatch(graphs, np.arange(len(sizes)), max(sizes) + 3)
 
 
-def deviation(backend, device, sizes, rank, gamma, steps=3):
+def deviation(backend, device, sizes, rank, gamma, steps=3, reach=np.inf):
     """Return the largest difference from PyTorch in the state and the report, relative to a value's size or 1."""
     problem, batch = Problem(rank, gamma, bound=1.0, margin=None, max_steps=steps), mixed_batch(sizes)
     (state, report), (expected_state, expected_report) = (
-        trial_steps(backend_class(name)(problem, device), batch, steps) for name in (backend, "torch")
+        trial_steps(backend_class(name)(problem, device), batch, steps, reach) for name in (backend, "torch")
     )
     # Gradients are sums with cancellation, so each part of the state is measured against its largest entry.
     scale = np.maximum(np.abs(expected_state).max(axis=(1, 2), keepdims=True), 1)

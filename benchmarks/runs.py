@@ -56,10 +56,6 @@ def work(settings_by_run, options):
                 rows.round(5).to_csv(options.out, mode="a", header=not options.out.exists(), index=False)
 
 
-def mean_and_deviation(scores, digits=3):
-    return f"{scores.mean():.{digits}f}" + (f" ± {scores.std():.{digits}f}" if len(scores) > 1 else "")
-
-
 def print_markdown(header, rows):
     for cells in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(cells)} |")

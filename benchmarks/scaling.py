@@ -12,35 +12,25 @@ import numpy as np
 import pandas as pd
 import psutil
 import torch
-from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data import Data
 
 from lpcaenc import LPCASim, encode
-from lpcaenc.graphs import offsets
+from lpcaenc.datasets.storage import FlatStorage
 
 from . import RESULTS
 from .common import hardware, in_processes, publish, timings
-from .workloads import load_graphs, molecule_like
+from .workloads import DISTINCT_GRAPHS, load_graphs, molecule_like
 
 JOBS = [(100_000, 0), (1_000_000, 0), (10_000, 0), (0, 1), (10_000, 1)]
 LARGE_NODES = 5000
 
 
 def make_graphs(small, large):
-    kinds = list(load_graphs("zinc", None, 500))
+    kinds = list(load_graphs("zinc", None, DISTINCT_GRAPHS))
     edges = molecule_like(LARGE_NODES, np.random.default_rng(0))
-    chosen = [kinds[position % len(kinds)] for position in range(small)]
-    chosen[small // 2 : small // 2] = [Data(x=torch.zeros(LARGE_NODES, 1), edge_index=torch.from_numpy(edges))] * large
-    # PyG's collate would take longer than the job.
-    graphs, parts = (
-        InMemoryDataset(),
-        {"x": ([g.x for g in chosen], 0), "edge_index": ([g.edge_index for g in chosen], 1)},
-    )
-    graphs._data = Data(**{name: torch.cat(values, axis) for name, (values, axis) in parts.items()})
-    graphs.slices = {
-        name: torch.from_numpy(offsets(np.array([value.size(axis) for value in values])))
-        for name, (values, axis) in parts.items()
-    }
-    return graphs
+    storage = FlatStorage.collate([*kinds, Data(x=torch.zeros(LARGE_NODES, 1), edge_index=torch.from_numpy(edges))])
+    positions = np.insert(np.arange(small) % len(kinds), small // 2, [len(kinds)] * large)
+    return storage.select(torch.from_numpy(positions)).to_dataset()
 
 
 def held_bytes():

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from .runs import make_parser, mean_and_deviation, print_markdown, rows_by, work
+from lpcaenc.analysis import mean_and_deviation
+
+from .runs import make_parser, print_markdown, rows_by, work
 
 # Rows that are not one encoding at its defaults.
 VARIANTS = {
@@ -41,7 +43,7 @@ def table_rows(results):
     groups = rows_by(results, ["experiment", "encoding"])
     for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
         rows = groups[key]
-        scores = [mean_and_deviation(rows[split]) for split in ("train", "val", "test")]
+        scores = [mean_and_deviation(rows[split], 3) for split in ("train", "val", "test")]
         yield [*(f"`{name}`" for name in key), str(len(rows)), *scores, f"{rows['parameters'].iloc[0]:,}"]
 
 

@@ -66,3 +66,16 @@ main({[*command, "--help"]})
     assert shown in printed
     assert printed.endswith("False\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_second_run_compiles_nothing(tmp_path):
+    code = """
+import networkx, lpcaenc
+from numba.core import event
+with event.install_recorder("numba:run_pass") as recorder:
+    encodings = [lpcaenc.LPCA(), lpcaenc.LPCASim(k=K), lpcaenc.LPCAInv(), lpcaenc.RWSE()]
+    assert lpcaenc.encode([networkx.path_graph(60)], encodings, device="cpu").backend.startswith("numba")
+print(len(recorder.buffer))
+"""
+    run_python(f"K = 8{code}", tmp_path)
+    assert run_python(f"K = 13{code}", tmp_path).strip() == "0"

@@ -8,3 +8,5 @@ logits: false
 diagonal: true
 # null, fixed or signs
 tie: null
+# graph or noise
+start: graph

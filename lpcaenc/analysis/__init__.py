@@ -2,6 +2,6 @@
 
 from .errors import by_size
 from .similarity import Similarity, encoding_similarity
-from .tables import write_csv
+from .tables import mean_and_deviation, write_csv
 
-__all__ = ["Similarity", "by_size", "encoding_similarity", "write_csv"]
+__all__ = ["Similarity", "by_size", "encoding_similarity", "mean_and_deviation", "write_csv"]

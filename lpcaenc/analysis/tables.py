@@ -1,4 +1,4 @@
-"""Tables as files that a spreadsheet opens safely."""
+"""The cells of tables, and files of them that a spreadsheet opens safely."""
 
 from pathlib import Path
 
@@ -7,6 +7,10 @@ import pandas as pd
 from lpcaenc.encodings.storage import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def mean_and_deviation(scores: pd.Series, digits: int = 4) -> str:
+    return f"{scores.mean():.{digits}f}" + (f" ± {scores.std():.{digits}f}" if len(scores) > 1 else "")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

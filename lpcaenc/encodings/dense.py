@@ -52,5 +52,5 @@ def laplacian(adjacency: torch.Tensor, kind: str) -> torch.Tensor:
     if kind == "unnormalized":
         return torch.diag_embed(degrees).sub_(adjacency)
     inverse = degrees.clamp(min=1).reciprocal()
-    scale = inverse[:, :, None] if kind == "random_walk" else (inverse[:, :, None] * inverse[:, None]).sqrt()
+    scale = inverse[:, :, None] if kind == "random_walk" else (inverse[:, :, None] * inverse[:, None]).sqrt_()
     return torch.diag_embed(torch.ones_like(degrees)).sub_(adjacency * scale)

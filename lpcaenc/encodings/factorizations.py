@@ -78,6 +78,7 @@ class _Logistic(_Factorization):
     max_steps: int = 5000
     diagonal: bool = True
     tie: str | None = None
+    start: str = "graph"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,9 +87,11 @@ class _Logistic(_Factorization):
         self._check_integer("max_steps")
         self._check_flag("diagonal")
         self._check_choice("tie", (None, *TIES))
+        self._check_choice("start", ("graph", "noise"))
 
     def _solve(self, graphs: GraphSet, run: Run, gamma: float, margin: float | None) -> Solution:
-        problem = Problem(self.k, gamma, self.bound or math.inf, margin, self.max_steps, 0.0, self.tie, self.diagonal)
+        bound, from_graph = self.bound or math.inf, self.start == "graph"
+        problem = Problem(self.k, gamma, bound, margin, self.max_steps, 0.0, self.tie, self.diagonal, from_graph)
         return solve(graphs, problem, run)
 
     def _own_rows(self, factors: np.ndarray) -> np.ndarray:
@@ -114,6 +117,8 @@ class LPCA(_Logistic):
         tie: Leave one matrix free, and encode a node as its row of R alone. ``"fixed"`` gives all graphs the same L;
             ``"signs"`` makes R equal to L with every other column negated, which suits only undirected graphs.
             Default ``None``.
+        start: ``"graph"``, the default, builds the starting point from the graph's edges and degrees, which saves
+            steps. ``"noise"`` uses only its density.
 
     Example:
         >>> import networkx, lpcaenc
@@ -146,7 +151,7 @@ class LPCASim(_Logistic):
         bound: Every entry of L and R stays within ± this. ``None`` sets no limit. Default 4.
         max_steps: The most steps spent on one graph. Default 5000.
         normalize: Scale each node's encoding to unit length. Default true.
-        logits, diagonal, tie: As in :class:`LPCA`.
+        logits, diagonal, tie, start: As in :class:`LPCA`.
     """
 
     gamma: float = 0.4

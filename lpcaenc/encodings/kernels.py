@@ -45,6 +45,10 @@ class _LaplacianKernel(_Kernel):
         super().__post_init__()
         self._check_choice("laplacian", LAPLACIANS)
 
+    @property
+    def _precision(self) -> torch.dtype:
+        return torch.float64
+
     @abstractmethod
     def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor: ...
 
@@ -52,7 +56,7 @@ class _LaplacianKernel(_Kernel):
         nodes, pairs = self._blank(graphs)
 
         def work(batch: GraphBatch) -> None:
-            self._write(batch, pairs, self._kernel(symmetrised(batch.adjacency(run.device, torch.float64))))
+            self._write(batch, pairs, self._kernel(symmetrised(batch.adjacency(run.device, self._precision))))
 
         map_batches(graphs, work, run, bytes_per_graph=lambda size: 128 * size * size, threads=run.threads)
         return Features(nodes, pairs)
@@ -75,9 +79,35 @@ class Diffusion(_LaplacianKernel):
         super().__post_init__()
         self._check_number("beta")
 
+    @property
+    def _precision(self) -> torch.dtype:
+        # Each squaring would double the rounding error.
+        return torch.float32 if self.beta <= 1 and self.laplacian != "unnormalized" else torch.float64
+
     def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
-        # No entry is negative, except by rounding.
-        return torch.linalg.matrix_exp(laplacian(adjacency, self.laplacian).mul_(-self.beta)).clamp_(min=0)
+        return _heat_kernel(laplacian(adjacency, self.laplacian).mul_(self.beta))
+
+
+def _heat_kernel(laplacians: torch.Tensor) -> torch.Tensor:
+    """Return exp(−L), and overwrite L. It takes six products, where ``matrix_exp`` takes the time of thirty.
+
+    With c the largest diagonal entry, exp(−L) is e^(−c) exp(cI − L), whose series has no negative term to cancel.
+    """
+    shift = float(laplacians.diagonal(dim1=1, dim2=2).max())
+    squarings = math.ceil(math.log2(max(shift, 1)))
+    step = laplacians.mul_(-(0.5**squarings))
+    step.diagonal(dim1=1, dim2=2).add_(shift / 2**squarings)
+    square = step @ step
+    cube, fourth = square @ step, square @ square
+    terms = [math.exp(-shift / 2**squarings) / math.factorial(power) for power in range(17)]
+    kernel = fourth * terms[16]
+    for first in (12, 8, 4, 0):  # Horner's rule in the fourth power
+        for term, power in zip(terms[first + 1 : first + 4], (step, square, cube), strict=True):
+            kernel.add_(power, alpha=term)
+        kernel.diagonal(dim1=1, dim2=2).add_(terms[first])
+        if first:
+            kernel = kernel @ fourth
+    return torch.linalg.matrix_power(kernel, 2**squarings) if squarings else kernel
 
 
 @dataclass(frozen=True)

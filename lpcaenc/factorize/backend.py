@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from lpcaenc.graphs import GraphBatch
 
@@ -26,6 +27,11 @@ class Steps(NamedTuple):
         x = clip(x − rate · m / (√v + epsilon), ±bound)
 
     A graph whose least margin is at least ``stop_margin`` takes no further step.
+
+    A pair with the margin z pulls with the strength sigmoid(−z) − sigmoid(−reach), or not at all from ``reach`` on.
+    A finite ``reach`` makes the gradient sparse. It must lie between ``stop_margin`` and ``MARGIN_CAP``.
+
+    The first column of L and of R, which starts as a bias, moves at ``bias_share`` of the rate.
     """
 
     rates: np.ndarray  # float32, one per step
@@ -33,6 +39,12 @@ class Steps(NamedTuple):
     beta2: float
     epsilon: float
     stop_margin: float
+    reach: float = math.inf
+    bias_share: float = 1.0
+
+    @property
+    def floor(self) -> float:
+        return float(expit(-self.reach))
 
 
 class Report(NamedTuple):
@@ -81,6 +93,10 @@ class Backend(ABC):
     def zeros_like(self, array: Array) -> Array:
         return torch.zeros_like(array)
 
+    def first_state(self, factors: Array) -> list[Array]:
+        """Return the state at the start of a cycle."""
+        return [factors, self.zeros_like(factors), self.zeros_like(factors)]
+
     @abstractmethod
     def bytes_per_graph(self, size: int) -> int:
         """Return the working memory of one graph of this padded size."""
@@ -88,6 +104,10 @@ class Backend(ABC):
     @abstractmethod
     def prepare(self, batch: GraphBatch) -> list[Array]:
         """Return what ``advance`` needs to know of the graphs, as arrays with a row per graph."""
+
+    @abstractmethod
+    def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
+        """Do what :func:`lpcaenc.factorize.spreading.spread` does."""
 
     @abstractmethod
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:

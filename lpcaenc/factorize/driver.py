@@ -1,6 +1,6 @@
 """The one solver loop. It owns batching, cycles, stopping and the removal of finished graphs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from .selection import choose_backend
 from .torch_backend import TorchBackend
 
 #: Goes up whenever a change moves the factors.
-SOLVER_VERSION = 1
+SOLVER_VERSION = 2
 
 
 def solve(graphs: GraphSet, problem: Problem, run: Run) -> Solution:
@@ -40,21 +40,31 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
     """Solve the graphs of one batch, and write their part of ``solution``."""
     problem = backend.problem
     # Set afresh, because a batch that ran out of memory comes back in halves.
-    solution.steps[batch.indices] = 0
+    solution.steps[batch.indices], solution.converged[batch.indices] = 0, False
+    if (is_sparse := schedule.suits_shortcut(problem, batch)).any():
+        _follow([schedule.shortcut(problem, batch.size)], backend, solution, seed, batch[is_sparse])
+        batch = batch[~solution.converged[batch.indices]]
+    if len(batch):
+        _follow(schedule.cycles(problem, batch.size), backend, solution, seed, batch)
+
+
+def _follow(
+    cycles: Sequence[schedule.Cycle], backend: Backend, solution: Solution, seed: int, batch: GraphBatch
+) -> None:
+    problem, constants = backend.problem, backend.prepare(batch)
     solution.objective[batch.indices] = np.inf
-    constants = backend.prepare(batch)
     state: list[Array] = []
     follows_rival = False
 
-    for number, cycle in enumerate(schedule.cycles(problem, batch.size)):
-        if cycle.restarts:
-            factors = schedule.starting_factors(backend, batch, seed, number, cycle.large_means)
+    for number, cycle in enumerate(cycles):
+        if cycle.start:
+            factors = cycle.start(backend, batch, seed, number)
         elif follows_rival:
             factors = backend.put(batch.read_nodes(solution.factors, torch.device("cpu")).numpy())
         else:
             factors = state[0]
         follows_rival = cycle.is_rival
-        state = [factors, backend.zeros_like(factors), backend.zeros_like(factors)]
+        state = backend.first_state(factors)
 
         for steps, ends_cycle in _strides(cycle.steps, backend.stride):
             report = backend.advance(batch, constants, state, steps)

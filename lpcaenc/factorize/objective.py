@@ -57,10 +57,14 @@ def add_logistic_gradient(
     shortfall: torch.Tensor,
     signs: torch.Tensor,
     rows: slice = EVERYTHING,
+    floor: float = 0.0,
 ) -> None:
-    """Add the gradient of the logistic term. Overwrites ``shortfall``."""
+    """Add the gradient of the logistic term, with every pull weakened by ``floor``. Overwrites ``shortfall``."""
     (left, right), (to_left, to_right) = factors.tensor_split(2, dim=2), gradient.tensor_split(2, dim=2)
-    pull = shortfall.clamp_(min=-MARGIN_CAP).sigmoid_().mul_(signs)
+    pull = shortfall.clamp_(min=-MARGIN_CAP).sigmoid_()
+    if floor:
+        pull.sub_(floor).clamp_(min=0)
+    pull.mul_(signs)
     to_left[:, rows].sub_(pull @ right)
     to_right.sub_(pull.mT @ left[:, rows])
 

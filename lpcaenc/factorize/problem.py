@@ -1,5 +1,6 @@
 """What is asked of the solver, and what it answers."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ class Problem:
         tie: ``"fixed"`` leaves L at values that all graphs share, and ``"signs"`` makes R equal to L up to the
             signs of its columns.
         diagonal: Whether the entries with i = j count.
+        starts_from_graph: Whether a start may use more of a graph than its density.
     """
 
     rank: int
@@ -29,11 +31,21 @@ class Problem:
     ridge: float = 0.0
     tie: str | None = None
     diagonal: bool = True
+    starts_from_graph: bool = False
 
     @property
     def weight_decay(self) -> float:
         """The ridge's gradient is this times the factors."""
         return 2 * self.gamma * self.ridge
+
+    @property
+    def rank_scale(self) -> float:
+        """Adam moves every entry equally far, and a logit sums k such moves, so steps shrink by this."""
+        return min(1.0, math.sqrt(8 / self.rank))
+
+    @property
+    def bound_scale(self) -> float:
+        return min(1.0, self.bound / 2)
 
 
 @dataclass

@@ -7,7 +7,7 @@ import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches, ranges
 
-from . import schedule
+from . import schedule, starts
 from .backend import Array, Backend
 from .driver import backend_for
 from .problem import Problem, Solution
@@ -111,7 +111,7 @@ def _attempt(graphs: GraphSet, problem: Problem, tries: int, run: Run, above: np
             if above is not None and number < 0:
                 factors = backend.put(_without_weakest(batch.read_nodes(above, torch.device("cpu")).numpy()))
             else:
-                factors = schedule.starting_factors(backend, batch, run.seed, number)
+                factors = starts.from_density(backend, batch, run.seed, number)
             _sharpen(backend, batch, factors, schedule.sharpening(problem, batch.size, number), solution)
             fewest = np.minimum(fewest, solution.wrong[batch.indices])
             goes_on = (fewest > 0) & schedule.deserves_another_attempt(fewest, graphs.num_edges[batch.indices], number)

@@ -1,8 +1,8 @@
-"""The solver's tuned choices: starting points, step sizes, and when to stop."""
+"""The solver's tuned choices: where each cycle starts, its step sizes, and when to stop."""
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -10,17 +10,19 @@ import numpy as np
 
 from lpcaenc.graphs import GraphBatch
 
-from .backend import Array, Backend, Steps
+from . import starts
+from .backend import Steps
 from .problem import Problem
-from .ties import tie_start
 
 #: Without a margin, a graph has converged once a whole cycle changes its objective by less than this share. A small γ
 #: makes progress slow, and gets down to 0.4 of it.
 TOLERANCE = 1.3e-3
+#: The same after a start from the graph, which tends to lie in a better basin.
+GRAPH_TOLERANCE = 1.9e-3
 #: The same where the factors themselves must agree between seeds. Their error is about the root of this.
 UNIQUE_TOLERANCE = 1e-4
 
-_START_OFFSETS = 1021
+_SHORTCUT_STEPS = 80
 _EPSILON = 1e-8
 # Asked of the kernels on top of the margin, so that it also holds when checked in float64.
 _MARGIN_SLACK = 1e-4
@@ -31,14 +33,13 @@ _EXACT_MARGIN = 1e-2
 class Cycle(NamedTuple):
     """A run of Adam with fresh moments and a rate that ends at zero.
 
-    A ``rival`` is one of several starts. Only the best of them goes on, and none shows that the graph has stalled.
-    ``large_means`` is passed to :func:`starting_factors`.
+    Without a ``start``, it goes on from the last one. A ``rival`` is one of several starts. Only the best of them goes
+    on, and none shows that the graph has stalled.
     """
 
     steps: Steps
-    restarts: bool
+    start: starts.Start | None = None
     is_rival: bool = False
-    large_means: bool = False
 
 
 class Stage(NamedTuple):
@@ -58,7 +59,7 @@ def sharpening(problem: Problem, size: int, attempt: int) -> list[Stage]:
     bounds = [2 * growth**number for number in range(3 if attempt < 0 else 0, 12)]
     return [
         Stage(
-            Steps(rates * bound * _rank_scale(problem), 0.9, 0.85, _EPSILON, _EXACT_MARGIN),
+            Steps(rates * bound * problem.rank_scale, 0.9, 0.85, _EPSILON, _EXACT_MARGIN),
             growth if number else 1,
             bound,
         )
@@ -70,11 +71,32 @@ def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, at
     return (attempt < 3) | (fewest_wrong <= 6 + 0.02 * num_edges)
 
 
+def suits_shortcut(problem: Problem, batch: GraphBatch) -> np.ndarray:
+    """Tell which graphs are sparse enough that few of their pairs stay near the margin."""
+    n, ones = batch.num_nodes, batch.graphs.num_edges[batch.indices]
+    return _has_shortcut(problem) & (n >= 40) & (25 * ones <= n * n)
+
+
+@lru_cache(maxsize=256)
+def shortcut(problem: Problem, size: int) -> Cycle:
+    """Return a quick try for the margin, in which pairs that are well past it do not pull."""
+    assert problem.margin is not None
+    time, room = np.arange(1, _SHORTCUT_STEPS + 1), problem.rank_scale**2
+    rates = 0.42 * problem.rank_scale * np.minimum(time / (2.3 * room * (size / 160) ** 0.5), 1) * np.exp(-time / 35)
+    steps = _adam(problem, rates, 0.63, 0.86, problem.margin + _MARGIN_SLACK)
+    return Cycle(steps._replace(reach=problem.margin + min(0.6 / room, 2)), starts.from_neighbours)
+
+
+def _has_shortcut(problem: Problem) -> bool:
+    is_usual = problem.margin is not None and problem.margin <= 2 and problem.bound >= 4 and problem.rank >= 6
+    return problem.starts_from_graph and is_usual and not problem.tie and problem.max_steps >= 5 * _SHORTCUT_STEPS
+
+
 @lru_cache(maxsize=256)
 def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
     """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
     plan = _unique_cycles if problem.ridge else _converging_cycles if problem.margin is None else _separating_cycles
-    chosen, total = [], 0
+    chosen, total = [], _SHORTCUT_STEPS if _has_shortcut(problem) else 0
     for cycle in plan(problem, size):
         total += len(cycle.steps.rates)
         if total > problem.max_steps:
@@ -89,47 +111,10 @@ def has_stalled(problem: Problem, before: np.ndarray, after: np.ndarray, wrong_s
         return before - after <= UNIQUE_TOLERANCE * np.maximum(after, 1)
     if problem.margin is None:
         # A cycle that ends clearly worse has not come to rest. Without γ, the objective may fall towards zero for ever.
-        tolerance = TOLERANCE * min(max(problem.gamma / 0.25, 0.4), 1)
+        tolerance = (GRAPH_TOLERANCE if _is_informed(problem) else TOLERANCE) * min(max(problem.gamma / 0.25, 0.4), 1)
         return np.abs(before - after) <= tolerance * np.maximum(after, 0.01 if problem.gamma else 1)
     # A near miss deserves every restart. Otherwise, the rank is simply too low.
     return (after > 0.9 * before) & (wrong_share > 0.05)
-
-
-def starting_factors(backend: Backend, batch: GraphBatch, seed: int, cycle: int, large_means: bool = False) -> Array:
-    """Return noise, with the graph's density as a bias in the first column.
-
-    A graph's noise is a window of one seeded table, at an offset that its own structure picks.
-    """
-    problem, graphs = backend.problem, batch.graphs
-    n, ones = batch.num_nodes, graphs.num_edges[batch.indices]
-    offsets = (graphs.target_sums[batch.indices] * 31 + ones * 7 + n * 131) % _START_OFFSETS
-    table = _noise_table(problem.rank, seed, cycle, 2 ** math.ceil(math.log2(_START_OFFSETS + batch.size)))
-    factors = backend.take(backend.put(table), offsets[:, None] + np.arange(batch.size))
-    factors *= (0.1 if problem.ridge else 0.45) * _rank_scale(problem) ** 0.5 * _bound_scale(problem)
-
-    log_odds = np.log((ones + 0.5) / (n * n - ones + 0.5))
-    # The cap leaves room for the noise within the bound.
-    bias = np.minimum(np.sqrt(np.abs(log_odds) * 1.1 + 0.25), 0.75 * problem.bound)
-    if not problem.ridge:
-        factors[:, :, :: problem.rank] *= 0.3
-    factors[:, :, 0] += backend.put(bias.astype(np.float32)[:, None])
-    factors[:, :, problem.rank] += backend.put(np.copysign(bias, log_odds).astype(np.float32)[:, None])
-    if large_means:
-        # In pairs of columns whose products cancel.
-        paired = np.arange(problem.rank) <= (problem.rank - 1) // 2 * 2
-        means = 0.85 * problem.bound * np.stack([paired, paired * (-1) ** np.arange(problem.rank)])
-        means[:, 0] = 0
-        factors *= backend.put(np.where(means, 0.3, 1).astype(np.float32).ravel())
-        factors += backend.put(means.astype(np.float32).ravel())
-    if problem.tie:
-        tie_start(factors, problem.tie, seed, problem.bound)
-    return factors
-
-
-@lru_cache(maxsize=8)
-def _noise_table(rank: int, seed: int, cycle: int, rows: int) -> np.ndarray:
-    # The generator fills row after row, so a longer table begins with the shorter one.
-    return np.random.default_rng([seed, cycle]).random((rows, 2 * rank), dtype=np.float32) * 2 - 1
 
 
 def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
@@ -140,38 +125,56 @@ def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
         length = min(150 * 2 ** min((number + 1) // 2, 2), problem.max_steps)
         peak, beta1 = (0.4, 0.9) if number else first
         rates = peak * (1 - np.arange(length) / length)
-        yield Cycle(_adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK), restarts=number % 2 == 0)
+        yield Cycle(
+            _adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK),
+            None if number % 2 else starts.from_density,
+        )
 
 
 def _converging_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
     """One fast descent and a short, gentle cycle that tests it. Stiff problems go on with ever longer ones."""
     gamma, rank = problem.gamma, problem.rank
     # The smoothing that a node feels grows with γ · n. The less there is, the flatter the objective.
-    flatness = min(max(1, 12 / max(gamma * size, 1e-9)), 30)
-    length = 32 * (size / 25) ** 0.25 * flatness**0.5 * max(1, 8 / rank) ** 0.4
+    smoothing = max(gamma * size, 1e-9)
+    length = 32 * (size / 25) ** 0.25 * min(max(1, 12 / smoothing), 30) ** 0.5 * max(1, 8 / rank) ** 0.4
 
-    def patient(length: float) -> Steps:
-        return _annealed(problem, length, 0.25 * (50 / length) ** 0.27, 3, 1, 0.85, 1 - 0.27 * (50 / length) ** 0.6)
+    def patient(length: float, damping: float = 1.8) -> Steps:
+        return _annealed(problem, length, 0.3 * (50 / length) ** 0.3, 3, 1, damping, 1 - 0.18 * (50 / length) ** 0.6)
 
-    descent = Cycle(_annealed(problem, length, 1.15, 3, 0.7, 1.35, 0.75), restarts=True)
-    test = Cycle(_annealed(problem, 0.22 * length, 0.08, 3.5, 1.35, 1.35, 0.75), restarts=False)
+    descent = plain = Cycle(_annealed(problem, length, 1.15, 3, 0.7, 1.35, 0.75), starts.from_density)
+    test = Cycle(_annealed(problem, 0.22 * length, 0.08, 3.5, 1.35, 1.35, 0.75))
+    rivals = 3 * [plain]
+    if _is_informed(problem):
+        # Every logit feels the bias column in full, so the others can go faster if it goes slower.
+        fast = 25.6 * (size / 25) ** 0.18 * min(max(1, 16 / smoothing), 30) ** 0.45 * max(1, 8 / rank) ** 0.4
+        fast *= max(1, size / 150) ** 0.32
+        steps = _annealed(problem, fast, 1.27 * (40 / fast) ** 0.16, 2.6, 0.55, 1.5, 0.7)
+        descent = Cycle(steps._replace(bias_share=0.12), starts.from_degrees)
+        test = Cycle(_annealed(problem, max(6, 0.1 * fast), 0.07, 3.5, 1.2, 1.35, 0.75)._replace(bias_share=0.5))
+        leaning = (plain._replace(start=partial(starts.from_degrees, lean=lean)) for lean in (3, 1 / 3))
+        rivals = [plain, *leaning, plain._replace(steps=patient(4 * length))]
     # Λ ignores the factors' means. Where columns are to spare, the minimum has them at the bound, beyond a long, flat
     # valley. A high γ leaves columns to spare in any graph, and hides the valley behind a saddle.
-    beyond = [Cycle(patient(10 * length), True, is_rival=True, large_means=True)]
-    if not (gamma and rank > 2 and math.isfinite(problem.bound)) or problem.tie or 12 * length > problem.max_steps:
+    beyond = [Cycle(patient(10 * length), starts.with_large_means, is_rival=True)]
+    if not (gamma and rank > 1 and math.isfinite(problem.bound)) or problem.tie or 12 * length > problem.max_steps:
         beyond = []
 
     yield descent
     # Local minima differ most where few columns, or little smoothing, meet a graph too small to average them out.
     if (rank < 8 or 0 < gamma < 0.1) and size <= 128:
-        yield from 3 * [descent._replace(is_rival=True)]
+        yield from (rival._replace(is_rival=True) for rival in rivals)
     if gamma >= 3:
         yield from beyond
-    elif size <= 1.5 * rank and beyond:
+    elif size <= (2 if gamma < 0.25 else 1.5) * rank and beyond:
         yield from [test, *beyond]
     yield test
     for number in count():
-        yield Cycle(patient(length * 2 ** min(number, 5)), restarts=False)
+        # What is still moving after two of these is stiff, and wants more momentum.
+        yield Cycle(patient(1.2 * length * 2 ** min(number, 5), 1.8 if number < 2 else 0.85))
+
+
+def _is_informed(problem: Problem) -> bool:
+    return problem.starts_from_graph and problem.gamma > 0 and not problem.tie
 
 
 def _unique_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
@@ -179,7 +182,9 @@ def _unique_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
     length = 18 * size**0.2 * min(problem.gamma, 1) ** -0.33
     for number in count():
         share, peak = (0.35 * 2 ** min(number - 1, 4), 0.04) if number else (1, 0.5)
-        yield Cycle(_annealed(problem, length * share, peak, 5, 1.2, 1.3, 0.8, 0.93), restarts=number == 0)
+        yield Cycle(
+            _annealed(problem, length * share, peak, 5, 1.2, 1.3, 0.8, 0.93), None if number else starts.from_density
+        )
 
 
 def _annealed(
@@ -201,14 +206,5 @@ def _annealed(
 
 def _adam(problem: Problem, rates: np.ndarray, beta1: float, beta2: float, stop_margin: float) -> Steps:
     time = np.arange(1, len(rates) + 1)
-    corrected = rates * np.sqrt(1 - beta2**time) / (1 - beta1**time) * _rank_scale(problem) * _bound_scale(problem)
+    corrected = rates * np.sqrt(1 - beta2**time) / (1 - beta1**time) * problem.rank_scale * problem.bound_scale
     return Steps(corrected.astype(np.float32), beta1, beta2, _EPSILON, stop_margin)
-
-
-def _rank_scale(problem: Problem) -> float:
-    # Adam moves every entry equally far, and a logit sums k such moves.
-    return min(1.0, math.sqrt(8 / problem.rank))
-
-
-def _bound_scale(problem: Problem) -> float:
-    return min(1.0, problem.bound / 2)

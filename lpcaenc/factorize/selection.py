@@ -69,14 +69,16 @@ def backend_class(name: str) -> type[Backend]:
     return getattr(import_module(f".{name}_backend", __package__), _FUSED[name].class_name)
 
 
-def trial_steps(backend: Backend, batch: GraphBatch, count: int = 3) -> tuple[np.ndarray, np.ndarray]:
+def trial_steps(
+    backend: Backend, batch: GraphBatch, count: int = 3, reach: float = math.inf
+) -> tuple[np.ndarray, np.ndarray]:
     """Take a few steps from a fixed state. Return the state's real rows and the report, to compare back ends by."""
     generator = np.random.default_rng(0)
     shape = (len(batch), batch.size, 2 * backend.problem.rank)
     # Moments from mid-solve: from zero, a first step is the bare sign of the gradient, which rounding can flip.
     limits = [(-1, 1), (-1, 1), (0.5, 1)]
     state = [backend.put(generator.uniform(*limit, shape).astype(np.float32)) for limit in limits]
-    steps = Steps(np.linspace(0.3, 0.1, count, dtype=np.float32), 0.8, 0.9, 1e-8, math.inf)
+    steps = Steps(np.linspace(0.3, 0.1, count, dtype=np.float32), 0.8, 0.9, 1e-8, math.inf, reach, 0.5)
     report = backend.advance(batch, backend.prepare(batch), state, steps)
     rows = np.zeros((len(state), batch.graphs.total_nodes, shape[2]), dtype=np.float32)
     for out, padded in zip(rows, state, strict=True):
@@ -91,14 +93,15 @@ def _find_fault(name: str, device: torch.device, rank: int, has_similarity: bool
     edges = np.random.default_rng(0).integers(sizes, size=(2, 60, 2)).reshape(2, -1)
     graphs = GraphSet.from_edges(EdgeList(sizes, np.tile([0, 1], 60), *edges))
     batch = GraphBatch(graphs, np.arange(2), 40)
-    try:
-        state, report = trial_steps(backend_class(name)(problem, device), batch)
-    except Exception as error:  # compilers and drivers fail in ways of their own
-        return f"could not be built ({type(error).__name__}: {error})"
-    expected_state, expected_report = trial_steps(TorchBackend(problem, device), batch)
-    agrees = np.allclose(state, expected_state, rtol=1e-3, atol=1e-3)
-    if not (agrees and np.allclose(report, expected_report, rtol=5e-3, atol=1e-3)):
-        return "disagrees with the PyTorch step"
+    for reach in (math.inf,) if has_similarity else (math.inf, 0.5):
+        try:
+            state, report = trial_steps(backend_class(name)(problem, device), batch, reach=reach)
+        except Exception as error:  # compilers and drivers fail in ways of their own
+            return f"could not be built ({type(error).__name__}: {error})"
+        expected_state, expected_report = trial_steps(TorchBackend(problem, device), batch, reach=reach)
+        agrees = np.allclose(state, expected_state, rtol=1e-3, atol=1e-3)
+        if not (agrees and np.allclose(report, expected_report, rtol=5e-3, atol=1e-3)):
+            return "disagrees with the PyTorch step"
     return None
 
 

@@ -1,13 +1,12 @@
 """Eigenpairs whose basis does not depend on the batch or the device."""
 
 import numpy as np
-import scipy.linalg
 import torch
 
 #: Far above the rounding of a float64 eigensolver, and it lowers no eigenvalue by more than itself.
 TIE_BREAK = 1e-9
-# From this many rows, and ten for each eigenpair, finding only those pairs is faster than finding all.
-_PARTIAL_FROM = 80
+# From this many rows, and seven for each eigenpair, finding only those pairs is faster than finding all.
+_PARTIAL_FROM = 64
 
 
 def generic_weights(size: int, device: torch.device) -> torch.Tensor:
@@ -24,11 +23,10 @@ def lowest_eigenpairs(matrices: torch.Tensor, count: int) -> tuple[torch.Tensor,
     # Left to rounding, the basis of a repeated eigenvalue would change with the matrix's place in memory.
     matrices.diagonal(dim1=1, dim2=2).sub_(generic_weights(size, matrices.device), alpha=TIE_BREAK)
     # PyTorch has no partial solver, and SciPy's is for the CPU.
-    if matrices.is_cpu and size >= max(_PARTIAL_FROM, 10 * count):
-        solved = [
-            scipy.linalg.eigh(one, subset_by_index=(0, count - 1), check_finite=False) for one in matrices.numpy()
-        ]
-        values, vectors = (torch.from_numpy(np.stack(part)) for part in zip(*solved, strict=True))
-        return values, vectors
+    if matrices.is_cpu and size >= max(_PARTIAL_FROM, 7 * count):
+        from .lapack import partial_eigh  # imported late, since it loads Numba
+
+        values, vectors = partial_eigh(matrices.contiguous().numpy(), count)
+        return torch.from_numpy(values), torch.from_numpy(vectors)
     values, vectors = torch.linalg.eigh(matrices)
     return values[:, :count], vectors[:, :, :count]

@@ -7,7 +7,7 @@ import torch
 
 from lpcaenc.graphs import GraphBatch
 
-from . import objective, tiles
+from . import objective, spreading, tiles
 from .backend import Array, Backend, Report, Steps
 from .objective import EVERYTHING
 from .ties import tie_gradient
@@ -27,6 +27,9 @@ class TorchBackend(Backend):
         return [
             matrix for matrix in next(tiles.build_tiles(batch, self.problem, self.device))[2:] if matrix is not None
         ]
+
+    def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
+        spreading.spread(batch, factors, rounds)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
         problem = self.problem
@@ -50,7 +53,7 @@ class TorchBackend(Backend):
                 shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
                 if can_stop:
                     is_moving[graphs].logical_or_(shortfall.amax((1, 2)) > -steps.stop_margin)
-                objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows)
+                objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows, steps.floor)
                 if laplacian is not None:
                     gradient[graphs, rows].add_(
                         objective.similarity_gradient(factors[graphs], laplacian, problem.gamma)
@@ -61,7 +64,10 @@ class TorchBackend(Backend):
             mean.lerp_(gradient, 1 - steps.beta1)
             variance.lerp_(gradient.square_(), 1 - steps.beta2)
             direction = mean * is_moving[:, None, None] if can_stop else mean
-            factors.addcdiv_(direction, variance.sqrt().add_(steps.epsilon), value=-rate)
+            divisor = variance.sqrt().add_(steps.epsilon)
+            if steps.bias_share != 1:
+                divisor[:, :, :: problem.rank] /= steps.bias_share
+            factors.addcdiv_(direction, divisor, value=-rate)
             factors.clamp_(-problem.bound, problem.bound)
 
         report = torch.zeros(len(Report._fields), len(batch), dtype=torch.float64, device=self.device)

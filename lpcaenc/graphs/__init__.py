@@ -1,9 +1,9 @@
 """Flat collections of graphs, their validation, and padded batches."""
 
 from .batching import GraphBatch, Run, map_batches, padded_sizes
-from .collection import EdgeList, GraphSet, offsets, ranges
+from .collection import EdgeList, GraphSet, consecutive_ranges, offsets, ranges
 from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, to_data
-from .source import GraphSource, consecutive_ranges, open_source, source_of
+from .source import GraphSource, open_source, source_of
 
 __all__ = [
     "EdgeList",

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import ThreadpoolController
 
-from .collection import GraphSet, ranges
+from .collection import GraphSet, offsets, ranges
 
 # Enough batches that no thread idles long at the end, but none so small that handing it out dominates.
 _BATCHES_PER_THREAD = 8
@@ -91,6 +93,15 @@ class GraphBatch:
         source, target = self._edges
         return torch.from_numpy(source).to(device), torch.from_numpy(target).to(device, torch.long)
 
+    def degree_variances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the variance of each graph's out-degrees, and that of its in-degrees."""
+        graphs, n = self.graphs, self.num_nodes
+        ones, starts = graphs.num_edges[self.indices], offsets(n)[:-1]
+        out_degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]
+        in_degrees = np.bincount(np.repeat(starts, ones) + graphs.targets[self._edge_rows()], minlength=n.sum())
+        first, second = (np.add.reduceat(one**2, starts) / n - (ones / n) ** 2 for one in (out_degrees, in_degrees))
+        return first, second
+
     def read_nodes(self, values: np.ndarray, device: torch.device) -> torch.Tensor:
         """Return the batch's rows of the collection's ``[nodes, width]`` as ``[graphs, size, width]``, zero-padded."""
         padded = np.zeros((len(self) * self.size, values.shape[1]), dtype=values.dtype)
@@ -104,9 +115,11 @@ class GraphBatch:
 
     def write_pairs(self, out: np.ndarray, padded: torch.Tensor) -> None:
         """Copy the real pairs of ``[graphs, size, size, channels]`` into the collection's ``[pairs, channels]``."""
-        starts = self.graphs.pair_ptr[self.indices]
-        for values, start, n in zip(padded.numpy(force=True), starts, self.num_nodes, strict=True):
-            out[start : start + n * n].reshape(n, n, out.shape[1])[:] = values[:n, :n]
+        values, starts = padded.numpy(force=True), self.graphs.pair_ptr[self.indices]
+        for n in np.unique(self.num_nodes):
+            members = self.num_nodes == n
+            windows = sliding_window_view(out, n * n, axis=0, writeable=True).mT
+            windows[starts[members]] = values[members, :n, :n].reshape(members.sum(), n * n, out.shape[1])
 
     def write_edges(self, out: np.ndarray, padded: torch.Tensor) -> None:
         """Copy the edges of ``[graphs, size, size, channels]`` into the collection's ``[edges, channels]``."""
@@ -182,11 +195,17 @@ def map_batches(
         return work_within_memory(batch)
 
     try:
-        with ThreadPoolExecutor(threads) as pool:
+        with _openblas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
             for done in pool.map(work_in_pool, batches):
                 run.count_done(done)
     finally:
         torch.set_num_threads(available)  # New threads take the count that was set last.
+
+
+@cache
+def _openblas() -> ThreadpoolController:
+    """NumPy's and SciPy's threads, which unlike PyTorch's have one count for the whole process."""
+    return ThreadpoolController().select(internal_api="openblas")
 
 
 def _split(graphs: GraphSet, sizes: np.ndarray, capacity: Callable[[int], int]) -> Iterator[GraphBatch]:

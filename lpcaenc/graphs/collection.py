@@ -1,12 +1,17 @@
 """Many graphs in a few flat arrays."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
+import torch
 import xxhash
+
+_EDGES_PER_PIECE = 2**17
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:
@@ -20,6 +25,12 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Concatenate ``arange(start, start + count)`` over both arrays."""
     pointer = offsets(counts)
     return np.arange(pointer[-1]) + np.repeat(starts - pointer[:-1], counts)
+
+
+def consecutive_ranges(loads: np.ndarray) -> list[tuple[int, int]]:
+    """Cut items into ranges with a load of about 1 each. There is always at least one range."""
+    before = np.cumsum(loads) - loads
+    return list(pairwise([0, *(np.flatnonzero(np.diff(np.floor(before))) + 1).tolist(), len(loads)]))
 
 
 @dataclass(frozen=True)
@@ -57,13 +68,15 @@ class GraphSet:
     @classmethod
     def from_edges(cls, edges: EdgeList) -> "GraphSet":
         node_ptr = offsets(edges.num_nodes)
-        rows = node_ptr.take(edges.graph)
-        rows += edges.source
-        shape = (int(node_ptr[-1]), int(edges.num_nodes.max(initial=0)))
-        index = np.int32 if shape[0] < 2**31 else np.int64
-        coordinates = (rows.astype(index), edges.target.astype(index))
-        stacked = scipy.sparse.coo_array((np.ones(len(rows), dtype=bool), coordinates), shape=shape).tocsr()
-        return cls(node_ptr, stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False))
+        if len(edges.graph) <= _EDGES_PER_PIECE or (edges.graph[1:] < edges.graph[:-1]).any():
+            degrees, targets = _compress(edges, node_ptr, (0, len(edges.num_nodes)), slice(None))
+            return cls(node_ptr, offsets(degrees), targets)
+        edge_ptr = edges.graph.searchsorted(np.arange(len(node_ptr)))
+        spans = consecutive_ranges(np.diff(edge_ptr) / _EDGES_PER_PIECE)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            pieces = pool.map(lambda span: _compress(edges, node_ptr, span, slice(*edge_ptr[list(span)])), spans)
+            degrees, targets = map(np.concatenate, zip(*pieces, strict=True))
+        return cls(node_ptr, offsets(degrees), targets)
 
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
@@ -96,7 +109,9 @@ class GraphSet:
     @cached_property
     def target_sums(self) -> np.ndarray:
         """The sum of each graph's edge targets: a cheap number that tells most graphs apart."""
-        return np.diff(offsets(self.targets)[self.edge_ptr])
+        sums, has_edges = np.zeros(len(self), dtype=np.int64), self.num_edges > 0
+        sums[has_edges] = np.add.reduceat(self.targets, self.edge_ptr[:-1][has_edges], dtype=np.int64)
+        return sums
 
     @cached_property
     def pair_ptr(self) -> np.ndarray:
@@ -111,6 +126,21 @@ class GraphSet:
         stride = self.num_nodes.max(initial=0)
         keys = np.repeat(np.arange(self.total_nodes) * stride, np.diff(self.row_ptr)) + self.targets
         return np.searchsorted(keys, (self.node_ptr[edges.graph] + edges.source) * stride + edges.target)
+
+
+def _compress(
+    edges: EdgeList, node_ptr: np.ndarray, span: tuple[int, int], held: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the degrees and the sorted, distinct targets of a range of graphs, given where their edges are held."""
+    first, end = node_ptr[list(span)]
+    rows = node_ptr.take(edges.graph[held])
+    rows += edges.source[held]
+    rows -= first
+    shape = (int(end - first), int(edges.num_nodes[slice(*span)].max(initial=0)))
+    index = np.int32 if shape[0] < 2**31 else np.int64
+    coordinates = (rows.astype(index), edges.target[held].astype(index))
+    stacked = scipy.sparse.coo_array((np.ones(len(rows), dtype=bool), coordinates), shape=shape).tocsr()
+    return np.diff(stacked.indptr), stacked.indices.astype(np.int32, copy=False)
 
 
 def fingerprint(pieces: Iterable[GraphSet]) -> str:

@@ -3,22 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import xxhash
 from torch_geometric.data import Dataset
 
-from .collection import EdgeList, GraphSet, fingerprint
+from .collection import EdgeList, GraphSet, consecutive_ranges, fingerprint
 from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, read_features, read_storage, stored_sizes
 
 _EDGES_PER_READ = 2**22
-
-
-def consecutive_ranges(loads: np.ndarray) -> list[tuple[int, int]]:
-    """Cut items into ranges with a load of about 1 each. There is always at least one range."""
-    before = np.cumsum(loads) - loads
-    return list(pairwise([0, *(np.flatnonzero(np.diff(np.floor(before))) + 1).tolist(), len(loads)]))
 
 
 class GraphSource:

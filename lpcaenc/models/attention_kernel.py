@@ -5,14 +5,15 @@ runs across lanes. The logits of a head are then vectors too: one for each tile 
 ``bias`` and ``keep`` (a bit for each lane) list such vectors graph by graph and head by head, or are empty.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from lpcaenc.factorize.numba_backend.products import product, transpose
 from lpcaenc.factorize.numba_backend.simd import (
     LANES,
+    LOG2_E,
     absolute,
     exp2,
     if_bit,
@@ -21,16 +22,13 @@ from lpcaenc.factorize.numba_backend.simd import (
     maximum,
     minimum,
     pointer_to,
-    product,
     shift,
     splat,
     store,
-    transpose,
 )
 from lpcaenc.models.pair_layout import CLIP_BOUND, CLIP_EPSILON
 
 _BLOCK = 8  # Sums held in registers at once. Products may overshoot by this much, into columns that are written later.
-_TO_BASE_2 = math.log2(math.e)
 _SMALLEST_EXPONENT = -40.0  # Smaller weights change no float32 sum, and their products would be slow denormals.
 
 _helper = njit(error_model="numpy", forceinline=True)
@@ -103,8 +101,8 @@ def _against_all_nodes(out: Any, tiles: Any, stride: int, column: int, n: int, v
 def _weight(logit: Any, peak: Any, clipped: bool, own_lane: int) -> Any:
     """The unnormalised weight. ``own_lane`` is where the key is among the queries, if it is."""
     if not clipped:
-        return exp2(maximum(_SMALLEST_EXPONENT, (logit - peak) * _TO_BASE_2))
-    weight = exp2(minimum(CLIP_BOUND, maximum(-CLIP_BOUND, logit)) * _TO_BASE_2)
+        return exp2(maximum(_SMALLEST_EXPONENT, (logit - peak) * LOG2_E))
+    weight = exp2(minimum(CLIP_BOUND, maximum(-CLIP_BOUND, logit)) * LOG2_E)
     return if_bit(1 << own_lane, 0.0, weight) if 0 <= own_lane < LANES else weight
 
 

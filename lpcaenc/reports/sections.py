@@ -7,6 +7,8 @@ from typing import TypeAlias
 import pandas as pd
 from matplotlib.figure import Figure
 
+from lpcaenc.analysis import mean_and_deviation
+
 from . import plots
 from .jobs import Job
 
@@ -78,7 +80,7 @@ def _training(jobs: Sequence[Job]) -> Iterator[Item]:
     for name, group in groups.items():
         runs = _summary(group)
         row = {"setting": name or "all", "metric": runs["metric"].iloc[0], "runs": len(runs)}
-        scores.append(row | {split: _mean_and_deviation(runs[split]) for split in ("train", "val", "test")})
+        scores.append(row | {split: mean_and_deviation(runs[split]) for split in ("train", "val", "test")})
     yield "Scores: mean ± standard deviation over seeds and folds", pd.DataFrame(scores)
     if "fold" in jobs[0].settings and set(jobs[0].settings) - {*_REPEATS, *_METHOD_SETTINGS}:
         yield from _selected_by_fold(jobs)
@@ -108,14 +110,10 @@ def _selected_by_fold(jobs: Sequence[Job]) -> Iterator[Item]:
         )
         chosen.append(best.assign(method=method or "all"))
         scores.append(
-            {"method": method or "all", "metric": metric, "folds": len(best), "test": _mean_and_deviation(best["test"])}
+            {"method": method or "all", "metric": metric, "folds": len(best), "test": mean_and_deviation(best["test"])}
         )
     yield "Cross-validation with a setting chosen for each fold", pd.DataFrame(scores)
     yield "The chosen settings", pd.concat(chosen)[["method", "fold", "setting", "val", "test"]]
-
-
-def _mean_and_deviation(scores: pd.Series) -> str:
-    return f"{scores.mean():.4f}" + (f" ± {scores.std():.4f}" if len(scores) > 1 else "")
 
 
 def _grouped(jobs: Sequence[Job], key: Callable[[Job], str]) -> dict[str, list[Job]]:

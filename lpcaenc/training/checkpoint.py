@@ -42,12 +42,23 @@ def load_checkpoint(path: Path | str) -> dict[str, Any]:
             header = file.metadata() or {}
             if (version := header.get("format_version")) != str(FORMAT_VERSION):
                 raise ValueError(f"{path} has checkpoint format {version}; this version reads {FORMAT_VERSION}")
-            return json.loads(
+            state = json.loads(
                 header["state"],
                 object_hook=lambda node: file.get_tensor(node["__tensor__"]).clone() if "__tensor__" in node else node,
             )
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or is not a checkpoint: {error}") from error
+    for described in state.get("run", {}).get("encoding", {}).get("encodings", []):
+        _migrate_encoding(described)
+    return state
+
+
+def _migrate_encoding(described: dict[str, Any]) -> None:
+    """Name the present encoding that gives a model the inputs it was trained on, within the solver's tolerance."""
+    if described["version"] == 1 and described["name"] in ("LPCA", "LPCASim", "LPCAInv", "LPCAKernel"):
+        described["version"] = 2
+        if described["name"] in ("LPCA", "LPCASim"):
+            described["settings"]["start"] = "noise"
 
 
 def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: Path) -> None:

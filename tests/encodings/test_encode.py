@@ -12,10 +12,6 @@ from torch_geometric.data import Data
 
 import lpcaenc
 from lpcaenc import LPCA, RRWP, TSVD, LPCASim, encode
-from lpcaenc.factorize import schedule
-from lpcaenc.factorize.problem import Problem
-from lpcaenc.factorize.selection import backend_class
-from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import as_data, collections, everywhere, needs_cuda, quick, random_matrix, tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::lpcaenc.ConvergenceWarning")
@@ -87,9 +83,9 @@ def test_bad_graphs_are_refused_before_any_work(monkeypatch, bad, message):
 
 def test_encodings_are_immutable_values_that_show_every_setting():
     encoding = LPCASim(np.int64(4), 1)
-    assert (
-        repr(encoding)
-        == "LPCASim(k=4, normalize=True, logits=False, bound=4.0, max_steps=5000, diagonal=True, tie=None, gamma=1.0)"
+    assert repr(encoding) == (
+        "LPCASim(k=4, normalize=True, logits=False, bound=4.0, max_steps=5000, diagonal=True, tie=None, "
+        "start='graph', gamma=1.0)"
     )
     assert eval(repr(encoding), vars(lpcaenc.encodings)) == pickle.loads(pickle.dumps(encoding)) == encoding
     with pytest.raises(dataclasses.FrozenInstanceError):
@@ -125,19 +121,6 @@ def test_pytorch_gives_the_same_encoding_alone_and_in_a_batch(encoding):
     together = encode(graphs, encoding, backend="torch")
     for position, graph in enumerate(graphs):
         torch.testing.assert_close(encode([graph], encoding, backend="torch")[0], together[position], atol=0.02, rtol=0)
-
-
-@everywhere
-def test_a_start_depends_only_on_the_graph_the_settings_and_the_seed(device, backend):
-    def start(matrices, position, size, seed=0, backend="numba", device="cpu"):
-        chosen = backend_class(backend)(Problem(4, 0.0, 4.0, 1.0, 10), torch.device(device))
-        batch = GraphBatch(GraphSet.from_edges(read_edges(matrices)), np.arange(len(matrices)), size)
-        return torch.as_tensor(schedule.starting_factors(chosen, batch, seed, 0)).cpu()[position, :9]
-
-    expected = start([tree(9)], 0, 12)
-    assert torch.equal(start([tree(20), tree(9)], 1, 2000, backend=backend, device=device), expected)
-    assert not torch.equal(start([tree(9)], 0, 12, seed=1), expected)
-    assert not torch.equal(start([tree(9, seed=1)], 0, 12), expected)
 
 
 @everywhere

@@ -35,6 +35,16 @@ def test_kernels_equal_scipy(matrices, kind, zero_diagonal):
         )
 
 
+@pytest.mark.parametrize("kind", ["symmetric", "random_walk", "unnormalized"])
+@pytest.mark.parametrize("beta", [1e-3, 1.0, 3.0, 500.0])
+def test_diffusion_is_accurate_at_any_time(kind, beta):
+    matrices = [nx.to_numpy_array(nx.path_graph(60)), nx.to_numpy_array(nx.star_graph(59)), random_matrix(58)]
+    result = encode(matrices, Diffusion(beta, laplacian=kind))
+    for position, matrix in enumerate(matrices):
+        expected = scipy.linalg.expm(-beta * laplacian_of(matrix, kind))
+        np.testing.assert_allclose(result.pairs(position)[..., 0], expected, rtol=2e-6, atol=1e-12)
+
+
 def test_the_lpca_kernel_is_a_soft_adjacency_matrix():
     graph = tree(15)
     kernel = encode([graph], LPCAKernel()).pairs(0)[..., 0].numpy()

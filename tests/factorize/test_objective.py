@@ -66,3 +66,16 @@ def test_the_scipy_baseline_minimises_the_same_objective(gamma):
     expected_value, expected_gradient, *_ = by_definition(matrix, factors, gamma)
     assert value == pytest.approx(expected_value, rel=1e-12)
     np.testing.assert_allclose(gradient, expected_gradient.ravel(), atol=1e-10)
+
+
+@everywhere
+def test_a_limited_reach_weakens_every_pull_alike(device, backend):
+    matrix, factors = random_matrix(37), np.random.default_rng(0).uniform(-2, 2, (1, 37, 12)).astype(np.float32)
+    chosen = backend_class(backend)(Problem(6, 0.0, 4.0, None, 1), torch.device(device))
+    batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), 37)
+    state = [chosen.put(array) for array in (factors.copy(), 0 * factors, 0 * factors)]
+    chosen.advance(batch, chosen.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf, reach=1.5))
+
+    (left, right), signs = np.split(factors[0].astype(float), 2, axis=1), 2 * matrix - 1
+    pull = -signs * np.maximum(1 / (1 + np.exp(signs * (left @ right.T))) - 1 / (1 + np.exp(1.5)), 0)
+    np.testing.assert_allclose(torch.as_tensor(state[1]).cpu()[0], np.hstack([pull @ right, pull.T @ left]), atol=1e-4)

@@ -49,6 +49,17 @@ def test_steps_agree(backend, device, sizes, rank, gamma):
     assert deviation(backend, torch.device(device), sizes, rank, gamma) < TOLERANCE
 
 
+@fused
+@pytest.mark.parametrize("rank", [*RANKS, 8, 20])
+@pytest.mark.parametrize("reach", [-1.0, 0.5, 3.0])
+def test_steps_of_limited_reach_agree(backend, device, rank, reach):
+    assert deviation(backend, torch.device(device), SIZES, rank, 0.0, reach=reach) < TOLERANCE
+
+
+def test_interpreted_triton_steps_of_limited_reach_agree(interpret):
+    assert interpret(deviation, "triton", CPU, SIZES[:3], 12, 0.0, steps=2, reach=0.5) < TOLERANCE
+
+
 @pytest.mark.parametrize("rank", RANKS)
 @pytest.mark.parametrize(("sizes", "gamma"), [(SIZES, 0.4), (SIZES[:3], 0.0), (SIZES[:2], 0.4)])
 def test_interpreted_triton_steps_agree(interpret, sizes, rank, gamma):
@@ -63,6 +74,7 @@ def test_steps_agree_without_avx512(name, features, tmp_path):
     with process_with(NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path)) as call:
         for rank in RANKS:
             assert call(deviation, "numba", CPU, SIZES, rank, 0.4) < TOLERANCE
+            assert call(deviation, "numba", CPU, SIZES, rank, 0.0, reach=0.5) < TOLERANCE
     assert list(tmp_path.rglob("*.nbc")), "the kernel is cached on disk"
 
 

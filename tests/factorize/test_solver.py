@@ -97,7 +97,7 @@ def test_finished_graphs_leave_the_batch(monkeypatch):
     monkeypatch.setattr(
         TorchBackend, "advance", lambda self, batch, *rest: sizes.append(len(batch)) or advance(self, batch, *rest)
     )
-    encode([np.zeros((40, 40)), random_matrix(40, density=0.1)], LPCA(8), backend="torch")
+    encode([np.zeros((40, 40)), random_matrix(40, density=0.1)], LPCA(8, start="noise"), backend="torch")
     assert (sizes[0], sizes[-1]) == (2, 1)
 
 
@@ -162,9 +162,10 @@ def test_the_sound_kernel_passes_its_first_use_check_at_every_rank(gamma):
     [
         (nx.star_graph(60), 8, 0.1),
         (nx.star_graph(60), 4, 5.0),
+        (nx.star_graph(14), 2, 5.0),
         (nx.watts_strogatz_graph(12, 4, 0.2, seed=1), 4, 0.01),
     ],
-    ids=["flat valley", "stiff", "local minima"],
+    ids=["flat valley", "stiff", "saddle", "local minima"],
 )
 def test_hard_settings_reach_the_baseline(graph, rank, gamma):
     adjacency = nx.to_numpy_array(graph)

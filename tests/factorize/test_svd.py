@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
 
 from lpcaenc import TSVD, encode
 from tests.samples import collections, needs_cuda, quick, random_matrix, tree
@@ -43,3 +44,11 @@ def test_tied_graphs_are_encoded_alike_alone_and_in_a_batch():
     together = encode(graphs, TSVD(5), device="cpu")
     for position, graph in enumerate(graphs):
         torch.testing.assert_close(encode([graph], TSVD(5), device="cpu")[0], together[position])
+
+
+def test_solving_on_several_threads_leaves_the_blas_threads_as_they_were():
+    graphs = [random_matrix(90, seed) for seed in range(20)]
+    alone = encode(graphs[-1:], TSVD(4), device="cpu")
+    before = threadpool_info()
+    torch.testing.assert_close(encode(graphs, TSVD(4), device="cpu")[19], alone[0])
+    assert threadpool_info() == before

@@ -27,14 +27,15 @@ def tile_everything(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["torch", "numba"])
-@pytest.mark.parametrize(("gamma", "diagonal"), [(0.0, True), (0.3, True), (0.3, False)])
-def test_tiled_steps_equal_whole_ones(name, gamma, diagonal, tile_everything):
+@pytest.mark.parametrize("diagonal", [True, False])
+@pytest.mark.parametrize(("gamma", "reach"), [(0.0, math.inf), (0.3, math.inf), (0.0, 0.5)])
+def test_tiled_steps_equal_whole_ones(name, gamma, reach, diagonal, tile_everything):
     problem, cpu = Problem(5, gamma, math.inf, None, 1, diagonal=diagonal), torch.device("cpu")
     batch = GraphBatch(GraphSet.from_edges(read_edges(GRAPHS)), np.arange(3), 56)
-    expected = trial_steps(backend_class("torch")(problem, cpu), batch)
-    whole = trial_steps(backend_class(name)(problem, cpu), batch)
+    expected = trial_steps(backend_class("torch")(problem, cpu), batch, reach=reach)
+    whole = trial_steps(backend_class(name)(problem, cpu), batch, reach=reach)
     tile_everything()
-    for found in (whole, trial_steps(backend_class(name)(problem, cpu), batch)):
+    for found in (whole, trial_steps(backend_class(name)(problem, cpu), batch, reach=reach)):
         for part, reference in zip(found, expected, strict=True):
             np.testing.assert_allclose(part, reference, rtol=1e-3, atol=1e-3)
 

@@ -1,6 +1,7 @@
 """Compile the CUDA kernel from the back end's real launch, which takes no GPU."""
 
 import subprocess
+from math import inf
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +14,7 @@ from lpcaenc.factorize.selection import backend_class, trial_steps
 triton = pytest.importorskip("triton")
 
 
-def build(monkeypatch, capability, n, rank, gamma):
+def build(monkeypatch, capability, n, rank, gamma, reach):
     from triton.backends.compiler import GPUTarget
 
     from lpcaenc.factorize import triton_backend
@@ -32,16 +33,27 @@ def build(monkeypatch, capability, n, rank, gamma):
             return lambda *arguments, **options: built.append(kernel.warmup(*arguments, grid=grid, **options))
 
     monkeypatch.setattr(triton_backend, "advance_graphs", CompileOnly())
-    trial_steps(backend_class("triton")(Problem(rank, gamma, 4.0, None, 3), torch.device("cpu")), mixed_batch([n]))
+    backend = backend_class("triton")(Problem(rank, gamma, 4.0, None, 3), torch.device("cpu"))
+    trial_steps(backend, mixed_batch([n]), reach=reach)
     return built[0]
 
 
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize(
-    ("n", "rank", "gamma"), [(17, 8, 0.0), (17, 8, 0.4), (444, 8, 0.1), (118, 12, 2.0), (33, 32, 0.4)]
+    ("n", "rank", "gamma", "reach"),
+    [
+        (17, 8, 0.0, inf),
+        (17, 8, 0.4, inf),
+        (444, 8, 0.0, 1.6),
+        (444, 8, 0.1, inf),
+        (118, 12, 0.0, inf),
+        (118, 12, 2.0, inf),
+        (118, 16, 0.0, 1.6),
+        (33, 32, 0.4, inf),
+    ],
 )
-def test_the_kernel_compiles(monkeypatch, tmp_path, capability, n, rank, gamma):
-    kernel = build(monkeypatch, capability, n, rank, gamma)
+def test_the_kernel_compiles(monkeypatch, tmp_path, capability, n, rank, gamma, reach):
+    kernel = build(monkeypatch, capability, n, rank, gamma, reach)
     assert f".target sm_{capability}" in kernel.asm["ptx"]
     assert kernel.metadata.shared <= 48 * 1024
     if capability == 90:

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 
-from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
+from lpcaenc.graphs import EdgeList, GraphBatch, GraphSet, read_edges
 from tests.samples import as_data, as_dataset, collections, quick, random_matrix
 
 MATRICES = [random_matrix(n, seed=n) for n in (7, 0, 1, 12, 3)]
@@ -140,3 +142,17 @@ def test_the_fingerprint_follows_the_matrices_alone():
     a, b = [(0, 1), (1, 2)], [(1, 0), (1, 2)]
     assert fingerprint(a) == fingerprint([(1, 2), (0, 1), (0, 1)])
     assert len({fingerprint(a), fingerprint(b), fingerprint(a, n=4), fingerprint(a, b), fingerprint(b, a)}) == 5
+
+
+@quick
+@given(collections)
+def test_converting_in_pieces_gives_the_same_collection(matrices):
+    edges = read_edges(matrices)
+    order = np.lexsort([np.random.default_rng(0).random(2 * len(edges.graph)), np.tile(edges.graph, 2)])
+    repeated = EdgeList(
+        edges.num_nodes, *(np.tile(part, 2)[order] for part in (edges.graph, edges.source, edges.target))
+    )
+    with patch("lpcaenc.graphs.collection._EDGES_PER_PIECE", 20):
+        in_pieces = GraphSet.from_edges(repeated)
+    assert in_pieces.fingerprint == GraphSet.from_edges(edges).fingerprint
+    assert in_pieces.target_sums.tolist() == [matrix.nonzero()[1].sum() for matrix in matrices]

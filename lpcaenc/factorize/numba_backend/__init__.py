@@ -1,5 +1,7 @@
 """The fused CPU back end."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -8,7 +10,10 @@ from lpcaenc.graphs import GraphBatch
 from .. import tiles
 from ..backend import Array, Backend, Report, Steps
 from .kernel import advance_graphs, scratch_size
+from .layout import round_up
 from .simd import LANES
+from .similarity import build_programs
+from .spreading import spread_graphs
 
 _CACHE_LINE = 64
 _MOST_SHARED_PAIRS = 2**26
@@ -46,22 +51,41 @@ class NumbaBackend(Backend):
     def bytes_per_graph(self, size: int) -> int:
         if self.problem.gamma and size >= tiles.TILED_FROM:
             return 2**62  # alone in its batch, so that its neighbours have no say in its back end
-        return 4 * size * 12 * self.problem.rank
+        return 4 * size * (8 * self.problem.rank + (2 * size if self.problem.gamma else 0))
+
+    def first_state(self, factors: Array) -> list[Array]:
+        return [factors]  # A cycle is one call here, so its moments need not leave the kernel.
 
     def prepare(self, batch: GraphBatch) -> list[Array]:
-        return []  # the kernel reads the sparse rows themselves
+        problem = self.problem
+        if not problem.gamma:
+            return [np.empty((len(batch), 0), kind) for kind in (np.int32, np.int32, np.float32)]
+        return list(build_programs(*_rows(batch), problem.rank, problem.gamma, problem.ridge > 0))
+
+    def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
+        halves = _aligned_zeros(2, batch.size, round_up.py_func(self.problem.rank, LANES))
+        spread_graphs(*_rows(batch), factors, rounds, halves)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
-        graphs, problem = batch.graphs, self.problem
-        scratch = np.zeros(scratch_size(batch.size, problem.rank) + _CACHE_LINE, dtype=np.float32)
-        aligned = scratch[-scratch.ctypes.data % _CACHE_LINE // scratch.itemsize :]
+        problem, factors = self.problem, state[0]
+        moments = state[1:] or [factors[:0], factors[:0]]
+        scratch = _aligned_zeros(scratch_size(batch.size, problem.rank))
         is_tiled = batch.size >= tiles.TILED_FROM
-        edge_bits = np.empty(batch.size * (1 if is_tiled else batch.size // LANES + 1), dtype=np.uint16)
+        edge_bits = np.empty(batch.size * (1 if is_tiled else batch.size // LANES + 1) + LANES, dtype=np.uint16)
         cursors = np.empty(batch.size * is_tiled, dtype=np.int64)
+        near_rows = np.empty((batch.size + LANES) * math.isfinite(steps.reach), dtype=np.int64)
         report = np.empty((len(Report._fields), len(batch)))
         advance_graphs(
-            graphs.node_ptr, graphs.row_ptr, graphs.targets, batch.indices, *state,
-            *steps, problem.gamma, problem.weight_decay, problem.bound, problem.diagonal,
-            aligned, edge_bits, cursors, report,
+            *_rows(batch), *constants, factors, *moments, *steps, problem.weight_decay, problem.bound, problem.diagonal,
+            scratch, edge_bits, cursors, near_rows, report,
         )  # fmt: skip
         return Report(*report)
+
+
+def _rows(batch: GraphBatch) -> tuple[np.ndarray, ...]:
+    return batch.graphs.node_ptr, batch.graphs.row_ptr, batch.graphs.targets, batch.indices
+
+
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    memory = np.zeros(math.prod(shape) + _CACHE_LINE, dtype=np.float32)
+    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][: math.prod(shape)].reshape(shape)

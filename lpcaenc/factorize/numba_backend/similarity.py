@@ -8,17 +8,22 @@ classes alone. ΛX is therefore one short sparse program over a table of rows, w
 3. for each node, its class's mix, corrected for the nodes that it does share neighbours with.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from .simd import LANES, load, pointer_to, shift, splat, store
+from .layout import Work, fill_rows, padded_widths
+from .products import add_multiple, zero_sums
+from .simd import LANES, load, shift, store
 
 
-@njit(inline="always")
-def _weight(distance: int) -> float:
-    return 1.0 / ((distance + 1.0) * (distance + 1.0))
+class Program(NamedTuple):
+    """Pointers to the terms of the computed rows. The last n rows are 2γΛX."""
+
+    ends: Any  # the number of rows, and then where each row's terms end; they come in pairs
+    offsets: Any  # of each term's row in the table
+    weights: Any
 
 
 @njit(error_model="numpy")
@@ -38,18 +43,28 @@ def _sources_by_target(row_ptr: np.ndarray, targets: np.ndarray) -> tuple[np.nda
     return column_ptr, sources
 
 
-@njit(error_model="numpy")
-def build_program(
-    row_ptr: np.ndarray, targets: np.ndarray, gamma: float, is_scaled: bool, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return where each computed row's terms end, and each term's offset in the table and its weight.
+@njit(inline="always")
+def _made_even(terms: int, offsets: np.ndarray, weights: np.ndarray) -> int:
+    offsets[terms], weights[terms] = 0, 0.0
+    return terms + terms % 2
 
-    The last n computed rows are 2γΛX. ``is_scaled`` gives Λ the trace n. Rows of the table are ``width`` apart.
-    """
+
+@njit(error_model="numpy")
+def _build(
+    row_ptr: np.ndarray,
+    targets: np.ndarray,
+    gamma: float,
+    is_scaled: bool,
+    width: int,
+    weight: np.ndarray,
+    counted_ends: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+) -> None:
     n = len(row_ptr) - 1
     column_ptr, sources = _sources_by_target(row_ptr, targets)
     class_of_degree, class_degree, class_size = np.zeros(n + 1, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)
-    classes = corrections = 0
+    classes = 0
     for node in range(n):
         degree = row_ptr[node + 1] - row_ptr[node]
         if class_of_degree[degree] == 0:  # classes are stored from 1 here
@@ -57,14 +72,8 @@ def build_program(
             classes += 1
             class_of_degree[degree] = classes
         class_size[class_of_degree[degree] - 1] += 1
-        corrections += (column_ptr[node + 1] - column_ptr[node]) ** 2
 
-    capacity = 3 * n + classes * classes + min(corrections, n * n)
-    ends, offsets, weights = (
-        np.empty(2 * classes + n, np.int64),
-        np.empty(capacity, np.int32),
-        np.empty(capacity, np.float32),
-    )
+    counted_ends[0], ends = 2 * classes + n, counted_ends[1:]
     class_total = np.zeros(classes)
     term = 0
     for group in range(classes):
@@ -72,14 +81,14 @@ def build_program(
             if row_ptr[node + 1] - row_ptr[node] == class_degree[group]:
                 offsets[term], weights[term] = node * width, 1.0
                 term += 1
-        ends[group] = term
+        ends[group] = term = _made_even(term, offsets, weights)
     for group in range(classes):
         for other in range(classes):
-            weight = _weight(class_degree[group] + class_degree[other])
-            class_total[group] += weight * class_size[other]
-            offsets[term], weights[term] = (n + other) * width, weight
+            between = weight[class_degree[group] + class_degree[other]]
+            class_total[group] += between * class_size[other]
+            offsets[term], weights[term] = (n + other) * width, between
             term += 1
-        ends[classes + group] = term
+        ends[classes + group] = term = _made_even(term, offsets, weights)
 
     shared, trace, first_of_nodes = np.zeros(n, np.int64), 0.0, term
     for node in range(n):
@@ -96,39 +105,84 @@ def build_program(
         for position in range(first, term):
             other = offsets[position]
             apart = degree + row_ptr[other + 1] - row_ptr[other]
-            correction = _weight(apart - 2 * shared[other]) - _weight(apart)
+            correction = weight[apart - 2 * shared[other]] - weight[apart]
             offsets[position], weights[position] = other * width, -2 * gamma * correction
             total += correction
             shared[other] = 0
         offsets[term], weights[term] = (n + classes + group) * width, -2 * gamma
         offsets[term + 1], weights[term + 1] = node * width, 2 * gamma * total
-        term += 2
-        ends[2 * classes + node] = term
-        trace += total - _weight(2 * degree)  # the class mix takes the node's own weight off again
+        ends[2 * classes + node] = term = _made_even(term + 2, offsets, weights)
+        trace += total - weight[2 * degree]  # the class mix takes the node's own weight off again
     if is_scaled and n > 1:
         weights[first_of_nodes:term] *= n / trace
+
+
+@njit(error_model="numpy")
+def _most_terms(row_ptr: np.ndarray, targets: np.ndarray) -> int:
+    n, edges = len(row_ptr) - 1, row_ptr[-1] - row_ptr[0]
+    in_degrees, paths = np.zeros(n, np.int64), 0
+    for edge in range(row_ptr[0], row_ptr[n]):
+        paths += 2 * in_degrees[targets[edge]]
+        in_degrees[targets[edge]] += 1
+    # Distinct degrees sum to at most the number of edges. A row is written one term ahead.
+    classes = min(n, int(np.sqrt(2 * edges)) + 2)
+    return 4 * n + classes * (classes + 2) + min(paths, n * n) + 1
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def build_programs(
+    node_ptr: np.ndarray,
+    row_ptr: np.ndarray,
+    targets: np.ndarray,
+    indices: np.ndarray,
+    rank: int,
+    gamma: float,
+    is_scaled: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the arrays of :class:`Program`, with a row per graph. ``is_scaled`` gives Λ the trace n."""
+    size = terms = 0
+    for graph in indices:
+        size = max(size, node_ptr[graph + 1] - node_ptr[graph])
+        terms = max(terms, _most_terms(row_ptr[node_ptr[graph] : node_ptr[graph + 1] + 1], targets))
+    ends = np.empty((len(indices), 3 * size + 1), np.int32)
+    offsets, weights = np.empty((len(indices), terms), np.int32), np.empty((len(indices), terms), np.float32)
+    weight = 1 / np.arange(1, 2 * size + 2) ** 2  # by distance
+    for slot, graph in enumerate(indices):
+        rows = row_ptr[node_ptr[graph] : node_ptr[graph + 1] + 1]
+        _build(
+            rows, targets, gamma, is_scaled, padded_widths(rank)[1], weight, ends[slot], offsets[slot], weights[slot]
+        )
     return ends, offsets, weights
 
 
 @njit(error_model="numpy")
-def run_program(program: tuple[np.ndarray, ...], factors: Any, table: Any, n: int, width: int) -> None:
-    """Fill the table with X and then the computed rows. X loses its first row, a shift that only costs precision."""
-    ends, offsets, weights = pointer_to(program[0]), pointer_to(program[1]), pointer_to(program[2])
+def _compute_rows(w: Work, program: Program, column: int, zeros: Any) -> None:
+    ends, offsets, weights = program
+    table, term = shift(w.rows, column), 0
+    for row in range(ends[0]):
+        # Two chains of sums, so that neither waits for its last multiply-add.
+        even, odd, end = zeros, zeros, ends[1 + row]
+        while term < end:
+            even = add_multiple(even, shift(table, offsets[term]), weights[term])
+            odd = add_multiple(odd, shift(table, offsets[term + 1]), weights[term + 1])
+            term += 2
+        for part in range(len(zeros)):
+            store(table, (w.n + row) * w.width + part * LANES, even[part] + odd[part])
+
+
+@njit(error_model="numpy")
+def run_program(w: Work, program: Program) -> Any:
+    """Fill the table, and return where 2γΛX starts. X loses its first row, a shift that only costs precision."""
+    table, n, width = w.rows, w.n, w.width
+    fill_rows(w, w.factors)
     for column in range(0, width, LANES):
-        origin = load(factors, column)
-        for node in range(n):
-            store(table, node * width + column, load(factors, node * width + column) - origin)
-    # Fetching a term costs more than applying it, so it serves two vectors where a row has them.
+        origin = load(table, column)
+        for offset in range(column, n * width, width):
+            store(table, offset, load(table, offset) - origin)
     for column in range(0, width, 2 * LANES):
-        start, has_second = 0, column + LANES < width
-        for row in range(len(program[0])):
-            first = second = splat(0.0)
-            for term in range(start, ends[row]):
-                source = shift(table, offsets[term] + column)
-                first += weights[term] * load(source, 0)
-                if has_second:
-                    second += weights[term] * load(source, LANES)
-            store(table, (n + row) * width + column, first)
-            if has_second:
-                store(table, (n + row) * width + column + LANES, second)
-            start = ends[row]
+        # Fetching a term costs more than applying it, so it serves two vectors where a row has them.
+        if column + LANES < width:
+            _compute_rows(w, program, column, zero_sums(2))
+        else:
+            _compute_rows(w, program, column, zero_sums(1))
+    return shift(table, program.ends[0] * width)

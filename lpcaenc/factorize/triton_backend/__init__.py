@@ -7,7 +7,7 @@ import triton
 
 from lpcaenc.graphs import GraphBatch
 
-from .. import objective
+from .. import objective, spreading
 from ..backend import Array, Backend, Report, Steps
 from ..problem import Problem
 from .kernel import advance_graphs
@@ -17,7 +17,7 @@ def launch_settings(problem: Problem, size: int) -> dict[str, Any]:
     """Return the kernel's compile-time settings. They depend on the padded size, and so on n alone."""
     width = max(16, triton.next_power_of_2(2 * problem.rank))  # tl.dot takes no side below 16
     # The largest tiles that build for sm_90 without spilling registers.
-    rows, warps = (16, 4) if width > 32 else (32, 2) if width == 16 and size <= 32 else (64, 4)
+    rows, warps = (16, 4) if width > 32 else (32, 4 if problem.gamma else 2) if width == 16 and size <= 32 else (64, 4)
     return {
         "HAS_SIMILARITY": bool(problem.gamma),
         "WIDTH": width,
@@ -45,6 +45,9 @@ class TritonBackend(Backend):
             constants.append(objective.similarity_laplacian(adjacency, mask).contiguous())
         return constants
 
+    def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
+        spreading.spread(batch, factors, rounds)
+
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
         problem = self.problem
         num_nodes, signs = constants[:2]
@@ -54,7 +57,8 @@ class TritonBackend(Backend):
             advance_graphs[(len(batch),)](
                 num_nodes, signs, laplacian, *state, torch.empty_like(state[0]), self.put(steps.rates), report,
                 batch.size, problem.rank, len(steps.rates),
-                steps.beta1, steps.beta2, steps.epsilon, steps.stop_margin, problem.gamma, problem.bound,
-                **launch_settings(problem, batch.size),
+                steps.beta1, steps.beta2, steps.epsilon, steps.stop_margin, steps.floor, steps.bias_share,
+                problem.gamma, problem.bound,
+                HAS_FLOOR=steps.floor > 0, **launch_settings(problem, batch.size),
             )  # fmt: skip
         return Report(*report.numpy(force=True))

@@ -26,8 +26,11 @@ def _load_rows(
 
 
 @triton.jit
-def _pull(margins: tl.tensor, signs: tl.tensor) -> tl.tensor:
-    return -signs / (1 + tl.exp(tl.minimum(tl.maximum(margins, -MARGIN_CAP), MARGIN_CAP)))
+def _pull(margins: tl.tensor, signs: tl.tensor, floor: tl.tensor, HAS_FLOOR: tl.constexpr) -> tl.tensor:
+    strength = 1 / (1 + tl.exp(tl.minimum(tl.maximum(margins, -MARGIN_CAP), MARGIN_CAP)))
+    if HAS_FLOOR:
+        strength = tl.maximum(strength - floor, 0.0)
+    return -signs * strength
 
 
 @triton.jit
@@ -53,8 +56,11 @@ def advance_graphs(
     beta2: tl.float32,
     epsilon: tl.float32,
     stop_margin: tl.float32,
+    floor: tl.float32,
+    bias_share: tl.float32,
     gamma: tl.float32,
     bound: tl.float32,
+    HAS_FLOOR: tl.constexpr,
     HAS_SIMILARITY: tl.constexpr,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
@@ -93,7 +99,7 @@ def advance_graphs(
                     margins = s * _dot(x_i, tl.trans(partner), tl.zeros([ROWS, COLUMNS], tl.float32))
                     if side == 0:
                         least = tl.minimum(least, _least(margins, s))
-                    gradient = _dot(_pull(margins, s), partner, gradient)
+                    gradient = _dot(_pull(margins, s, floor, HAS_FLOOR), partner, gradient)
                 if HAS_SIMILARITY:
                     weights = _load_rows(laplacian, i, n, j, j < n, size) * (2 * gamma)
                     gradient = _dot(weights, _load_rows(factors, j, n, own, is_real, stride) - origin, gradient)
@@ -105,7 +111,9 @@ def advance_graphs(
             tl.debug_barrier()
             tl.store(mean + cells, m, is_cell)
             tl.store(variance + cells, v, is_cell)
-            tl.store(moved + cells, tl.clamp(x_i - rate * m / (tl.sqrt(v) + epsilon), -bound, bound), is_cell)
+            move = rate * m / (tl.sqrt(v) + epsilon)
+            move = tl.where(((own == 0) | (own == rank))[None, :], bias_share * move, move)
+            tl.store(moved + cells, tl.clamp(x_i - move, -bound, bound), is_cell)
 
         tl.debug_barrier()
         if tl.min(least) >= stop_margin:
