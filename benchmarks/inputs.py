@@ -1,4 +1,4 @@
-"""Speed on graphs and ranks that nothing was tuned on: ``python -m benchmarks.inputs``.
+"""Speed on other kinds of graph, at unusual ranks: ``python -m benchmarks.inputs``.
 
 ``auto`` is timed beside the PyTorch back end and beside SciPy, which for LPCA stops at the margin as we do. SciPy is
 credited with all the cores.

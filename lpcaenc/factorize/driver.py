@@ -41,11 +41,10 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
     problem = backend.problem
     # Set afresh, because a batch that ran out of memory comes back in halves.
     solution.steps[batch.indices], solution.converged[batch.indices] = 0, False
-    if (is_sparse := schedule.suits_shortcut(problem, batch)).any():
-        _follow([schedule.shortcut(problem, batch.size)], backend, solution, seed, batch[is_sparse])
-        batch = batch[~solution.converged[batch.indices]]
-    if len(batch):
-        _follow(schedule.cycles(problem, batch.size), backend, solution, seed, batch)
+    for is_member, cycles in schedule.plans(problem, batch):
+        is_open = is_member & ~solution.converged[batch.indices]
+        if is_open.any():
+            _follow(cycles, backend, solution, seed, batch if is_open.all() else batch[is_open])
 
 
 def _follow(

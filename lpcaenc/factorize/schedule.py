@@ -71,10 +71,20 @@ def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, at
     return (attempt < 3) | (fewest_wrong <= 6 + 0.02 * num_edges)
 
 
-def suits_shortcut(problem: Problem, batch: GraphBatch) -> np.ndarray:
-    """Tell which graphs are sparse enough that few of their pairs stay near the margin."""
+def plans(problem: Problem, batch: GraphBatch) -> Iterator[tuple[np.ndarray, tuple[Cycle, ...]]]:
+    """Yield some graphs of the batch, and the cycles for those of them that no earlier plan has finished."""
     n, ones = batch.num_nodes, batch.graphs.num_edges[batch.indices]
-    return _has_shortcut(problem) & (n >= 40) & (25 * ones <= n * n)
+    is_uneven = np.zeros(len(batch), dtype=bool)
+    if _has_shortcut(problem) and batch.size >= 40:
+        # In a sparse graph, few pairs stay near the margin.
+        yield 25 * ones <= n * n, (shortcut(problem, batch.size),)
+    if _is_informed(problem) and batch.size > 40:
+        out_variance, in_variance = batch.degree_variances
+        # In a directed graph, the two degrees each need a column, so less variation counts.
+        limit = np.where(out_variance == in_variance, 0.18, 0.08)
+        is_uneven = np.minimum(out_variance, in_variance) > limit * (ones / n) ** 2
+        yield is_uneven, cycles(problem, batch.size, True)
+    yield ~is_uneven, cycles(problem, batch.size, False)
 
 
 @lru_cache(maxsize=256)
@@ -93,11 +103,16 @@ def _has_shortcut(problem: Problem) -> bool:
 
 
 @lru_cache(maxsize=256)
-def cycles(problem: Problem, size: int) -> tuple[Cycle, ...]:
+def cycles(problem: Problem, size: int, is_uneven: bool) -> tuple[Cycle, ...]:
     """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
-    plan = _unique_cycles if problem.ridge else _converging_cycles if problem.margin is None else _separating_cycles
+    if problem.ridge:
+        plan = _unique_cycles(problem, size)
+    elif problem.margin is None:
+        plan = _converging_cycles(problem, size, is_uneven)
+    else:
+        plan = _separating_cycles(problem, size)
     chosen, total = [], _SHORTCUT_STEPS if _has_shortcut(problem) else 0
-    for cycle in plan(problem, size):
+    for cycle in plan:
         total += len(cycle.steps.rates)
         if total > problem.max_steps:
             break
@@ -131,7 +146,7 @@ def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
         )
 
 
-def _converging_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
+def _converging_cycles(problem: Problem, size: int, is_uneven: bool) -> Iterator[Cycle]:
     """One fast descent and a short, gentle cycle that tests it. Stiff problems go on with ever longer ones."""
     gamma, rank = problem.gamma, problem.rank
     # The smoothing that a node feels grows with γ · n. The less there is, the flatter the objective.
@@ -167,7 +182,10 @@ def _converging_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
         yield from beyond
     elif size <= (2 if gamma < 0.25 else 1.5) * rank and beyond:
         yield from [test, *beyond]
-    yield test
+    elif is_uneven:
+        yield from (cycle._replace(steps=patient(3 * length)) for cycle in beyond)
+    if not is_uneven:  # Large means pay where the degrees vary, and the way there is too flat for a short test to see.
+        yield test
     for number in count():
         # What is still moving after two of these is stiff, and wants more momentum.
         yield Cycle(patient(1.2 * length * 2 ** min(number, 5), 1.8 if number < 2 else 0.85))

@@ -37,7 +37,7 @@ def from_degrees(backend: Backend, batch: GraphBatch, seed: int, cycle: int, lea
 
     That side's first column must follow the degrees, and the larger the other is, the less it has to vary to do so.
     """
-    log_odds, (out_variance, in_variance) = _log_odds(batch), batch.degree_variances()
+    log_odds, (out_variance, in_variance) = _log_odds(batch), batch.degree_variances
     bias = np.sqrt(np.abs(log_odds) ** 0.66 + 0.25)
     tilt = lean * ((in_variance + 0.08) / (out_variance + 0.08)) ** 0.25
     left, right = (np.minimum(side, 0.95 * backend.problem.bound) for side in (bias * tilt, bias / tilt))

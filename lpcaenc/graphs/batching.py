@@ -93,8 +93,9 @@ class GraphBatch:
         source, target = self._edges
         return torch.from_numpy(source).to(device), torch.from_numpy(target).to(device, torch.long)
 
+    @cached_property
     def degree_variances(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the variance of each graph's out-degrees, and that of its in-degrees."""
+        """The variance of each graph's out-degrees, and that of its in-degrees."""
         graphs, n = self.graphs, self.num_nodes
         ones, starts = graphs.num_edges[self.indices], offsets(n)[:-1]
         out_degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]

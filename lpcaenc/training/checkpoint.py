@@ -76,5 +76,7 @@ def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in tree.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            value = {str(position): item for position, item in enumerate(value)}
         flat.update(_flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value})
     return flat

@@ -171,3 +171,9 @@ def test_hard_settings_reach_the_baseline(graph, rank, gamma):
     adjacency = nx.to_numpy_array(graph)
     worst = max(scipy_baseline.fit(adjacency, rank, gamma, seed).objective for seed in range(3))
     assert encode([adjacency], LPCASim(rank, gamma)).stats.objective[0] <= 1.02 * worst
+
+
+def test_uneven_degrees_do_not_end_the_descent_early():
+    graphs = [nx.to_numpy_array(nx.gnp_random_graph(70, 0.05, seed=seed, directed=seed > 1)) for seed in range(4)]
+    ours = encode(graphs, LPCASim(12, 2.0)).stats["objective"]
+    assert (ours / [scipy_baseline.fit(graph, 12, 2.0).objective for graph in graphs]).mean() <= 1.003

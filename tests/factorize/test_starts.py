@@ -40,7 +40,7 @@ def test_a_start_depends_only_on_the_graph_the_settings_and_the_seed(device, bac
 @given(st.lists(matrices.filter(len), min_size=1, max_size=5))
 def test_degree_variances_equal_numpy(graphs):
     expected = [[graph.sum(axis).var() for graph in graphs] for axis in (1, 0)]
-    np.testing.assert_allclose(batch_of(graphs, 40).degree_variances(), expected, atol=1e-9)
+    np.testing.assert_allclose(batch_of(graphs, 40).degree_variances, expected, atol=1e-9)
 
 
 @everywhere
