@@ -1,12 +1,16 @@
 """Picks the command and hands the remaining arguments to Hydra."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 from unittest.mock import patch
 
 import hydra
@@ -56,11 +60,23 @@ def is_first_rank() -> bool:
 def _job(command: str, cfg: DictConfig) -> object:
     with warnings.catch_warnings(), report_job_errors():
         _set_up_warnings()
-        # Imported late: the commands load torch, and --help should answer at once.
-        module = import_module(f"lpcaenc.cli.{command}")
+        module = _import_command(command)
         if threads := HydraConfig.get().launcher.get("cpus_per_task"):
             import_module("torch").set_num_threads(threads)
         return module.run(cfg)
+
+
+@cache
+def _import_command(command: str) -> ModuleType:
+    """Import a command late, since it loads torch and --help should answer at once."""
+    # The libraries' objects live to the end, and searching them for garbage again and again takes a second.
+    gc.disable()
+    try:
+        return import_module(f"lpcaenc.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.unfreeze)  # or Triton reports its objects as leaked
 
 
 def _set_up_warnings() -> None:

@@ -77,7 +77,7 @@ def plans(problem: Problem, batch: GraphBatch) -> Iterator[tuple[np.ndarray, tup
     is_uneven = np.zeros(len(batch), dtype=bool)
     if _has_shortcut(problem) and batch.size >= 40:
         # In a sparse graph, few pairs stay near the margin.
-        yield 25 * ones <= n * n, (shortcut(problem, batch.size),)
+        yield 40 * ones <= n * n, (shortcut(problem, batch.size),)
     if _is_informed(problem) and batch.size > 40:
         out_variance, in_variance = batch.degree_variances
         # In a directed graph, the two degrees each need a column, so less variation counts.
@@ -111,12 +111,14 @@ def cycles(problem: Problem, size: int, is_uneven: bool) -> tuple[Cycle, ...]:
         plan = _converging_cycles(problem, size, is_uneven)
     else:
         plan = _separating_cycles(problem, size)
-    chosen, total = [], _SHORTCUT_STEPS if _has_shortcut(problem) else 0
+    chosen, left = [], problem.max_steps - (_SHORTCUT_STEPS if _has_shortcut(problem) else 0)
     for cycle in plan:
-        total += len(cycle.steps.rates)
-        if total > problem.max_steps:
+        rates = cycle.steps.rates
+        # The margin may come at any step, but a cycle that tests convergence must run to its end.
+        if left < len(rates) * (1 if problem.margin is None else 0.5):
             break
-        chosen.append(cycle)
+        chosen.append(cycle._replace(steps=cycle.steps._replace(rates=rates[:left])))
+        left -= len(rates)
     return tuple(chosen)
 
 
@@ -167,7 +169,7 @@ def _converging_cycles(problem: Problem, size: int, is_uneven: bool) -> Iterator
         descent = Cycle(steps._replace(bias_share=0.12), starts.from_degrees)
         test = Cycle(_annealed(problem, max(6, 0.1 * fast), 0.07, 3.5, 1.2, 1.35, 0.75)._replace(bias_share=0.5))
         leaning = (plain._replace(start=partial(starts.from_degrees, lean=lean)) for lean in (3, 1 / 3))
-        rivals = [plain, *leaning, plain._replace(steps=patient(4 * length))]
+        rivals = [plain, *leaning]
     # Λ ignores the factors' means. Where columns are to spare, the minimum has them at the bound, beyond a long, flat
     # valley. A high γ leaves columns to spare in any graph, and hides the valley behind a saddle.
     beyond = [Cycle(patient(10 * length), starts.with_large_means, is_rival=True)]

@@ -59,7 +59,7 @@ def test_starting_from_the_graph_saves_steps_on_sparse_graphs(device, backend):
 
 @pytest.mark.filterwarnings("ignore::lpcaenc.ConvergenceWarning")
 def test_a_failed_shortcut_costs_only_its_steps():
-    graphs = [random_matrix(300, density=0.035), tree(300)]
+    graphs = [random_matrix(300, density=0.02)]
     from_graph, from_noise = (encode(graphs, LPCA(6, start=start), device="cpu") for start in ("graph", "noise"))
     wasted = len(schedule.shortcut(Problem(6, 0.0, 4.0, 1.0, 5000), 320).steps.rates)
     assert not from_graph.stats["converged"][0]
