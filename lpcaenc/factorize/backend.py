@@ -60,7 +60,7 @@ class Backend(ABC):
     """The steps of one problem on one device.
 
     The state is the factors and Adam's two moments, each ``[graphs, size, 2k]`` with L beside R. Its padding
-    may hold any finite values; they have no effect.
+    may hold any finite values; they have no effect. ``first_state`` may leave out the moments.
     """
 
     name: ClassVar[str]

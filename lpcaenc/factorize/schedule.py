@@ -17,7 +17,7 @@ from .problem import Problem
 #: Without a margin, a graph has converged once a whole cycle changes its objective by less than this share. A small γ
 #: makes progress slow, and gets down to 0.4 of it.
 TOLERANCE = 1.3e-3
-#: The same after a start from the graph, which tends to lie in a better basin.
+#: The same after a start from the graph, whose cycles were tuned together with it.
 GRAPH_TOLERANCE = 1.9e-3
 #: The same where the factors themselves must agree between seeds. Their error is about the root of this.
 UNIQUE_TOLERANCE = 1e-4
@@ -31,7 +31,7 @@ _EXACT_MARGIN = 1e-2
 
 
 class Cycle(NamedTuple):
-    """A run of Adam with fresh moments and a rate that ends at zero.
+    """A run of Adam with fresh moments and a falling rate.
 
     Without a ``start``, it goes on from the last one. A ``rival`` is one of several starts. Only the best of them goes
     on, and none shows that the graph has stalled.

@@ -35,7 +35,7 @@ def _sources_by_target(row_ptr: np.ndarray, targets: np.ndarray) -> tuple[np.nda
         column_ptr[targets[edge] + 2] += 1
     for node in range(n):
         column_ptr[node + 2] += column_ptr[node + 1]
-    sources = np.empty(row_ptr[n] - row_ptr[0], np.int32)
+    sources = np.empty(row_ptr[n] - row_ptr[0], np.uint32)
     for node in range(n):
         for edge in range(row_ptr[node], row_ptr[node + 1]):
             sources[column_ptr[targets[edge] + 1]] = node
@@ -93,11 +93,12 @@ def _build(
     shared, trace, first_of_nodes = np.zeros(n, np.int64), 0.0, term
     for node in range(n):
         degree, first = row_ptr[node + 1] - row_ptr[node], term
+        shared[node] = 1  # so that it is never met for the first time
         for edge in range(row_ptr[node], row_ptr[node + 1]):
             for link in range(column_ptr[targets[edge]], column_ptr[targets[edge] + 1]):
-                other = sources[link]
-                offsets[term] = other  # kept only the first time that it is met
-                term += shared[other] == 0 and other != node
+                other = sources[np.uint64(link)]  # unsigned, or Numba would test for a negative index
+                offsets[np.uint64(term)] = other  # kept only the first time that it is met
+                term += shared[other] == 0
                 shared[other] += 1
         shared[node] = 0
         group = class_of_degree[degree] - 1
