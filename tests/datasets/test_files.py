@@ -254,3 +254,21 @@ def test_any_pyg_dataset_is_described():
         2,
     )
     assert not from_pyg("fake", FakeDataset(1, 8, task="node")).splits
+
+
+def test_numbers_in_exponent_form_are_numbers(tmp_path):
+    edges = np.array([[12, 10], [10, 11], [11, 13]])
+    np.savetxt(tmp_path / "saved.edges", edges)
+    (tmp_path / "mixed.csv").write_text("source,target\n1.2E+01,10\n1E+01,11\n1.1E+01,13\n")
+    for name in ("saved.edges", "mixed.csv"):
+        assert read_graphs(tmp_path / name)[0].edge_index.tolist() == [[0, 0, 1, 1, 2, 3], [1, 2, 0, 3, 0, 1]]
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "#NAME?", "#REF!"])
+def test_a_spreadsheet_error_is_not_taken_for_a_comment(tmp_path, cell):
+    (tmp_path / "g.csv").write_text(f"#NODES 4\nsource,target\n{cell},1\n1,2\n2,3\n3,0\n")
+    with pytest.raises(ValueError, match="line 3: most lines join two whole numbers"):
+        read_graphs(tmp_path / "g.csv")
+    (tmp_path / "m.csv").write_text(f"smiles,y\nCCO,1\n# a note,\n{cell},2\n")
+    with pytest.raises(ValueError, match="line 4"):
+        read_graphs(tmp_path / "m.csv")

@@ -5,19 +5,22 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from .options import ReadOptions
-from .records import Record, plain_graph, read_lines, suffix_of
+from .records import Record, is_comment, plain_graph, read_lines, suffix_of
 
 _SOURCE = re.compile(r"(?i)(source|src|from|head|start)[ _]?(node|vertex)?[ _]?(id)?|(node|vertex|id)[ _]?(1|a)")
 _TARGET = re.compile(
     r"(?i)(target|dst|dest|destination|to|tail|end)[ _]?(node|vertex)?[ _]?(id)?|(node|vertex|id)[ _]?(2|b)"
 )
 _INTEGER = re.compile(r"[+-]?\d+(\.0*)?", re.ASCII)
+# As numpy.savetxt and spreadsheets write it. Without the sign, it could be a name such as 1E10.
+_SCIENTIFIC = re.compile(r"[+-]?\d(\.\d*)?[eE]\+\d\d", re.ASCII)
 # A weight, or the attributes that NetworkX writes.
 _IGNORED = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?|\{.*|")
 
@@ -28,7 +31,11 @@ class _Row(NamedTuple):
 
     @property
     def is_numbered(self) -> bool:
-        return len(self.cells) > 1 and all(map(_INTEGER.fullmatch, self.cells[:2]))
+        return len(self.cells) > 1 and all(map(_is_whole, self.cells[:2]))
+
+
+def _is_whole(cell: str) -> bool:
+    return bool(_INTEGER.fullmatch(cell) or (_SCIENTIFIC.fullmatch(cell) and Decimal(cell) == int(Decimal(cell))))
 
 
 def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Record]:
@@ -45,7 +52,7 @@ def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Record]:
             raise ValueError(f"{path}, line {row.line}: an edge needs two nodes; got {' '.join(row.cells)[:80]!r}")
     ends = [name for row in rows for name in row.cells[:2]]
     if not options.named_nodes and _are_numbered(path, rows):
-        numbers = [int(name.partition(".")[0]) for name in ends]
+        numbers = [int(Decimal(name)) for name in ends]
         nodes = _numbered_nodes(path, numbers, options.num_nodes)
         names, positions = list(map(str, nodes)), np.searchsorted(nodes, numbers)
     elif options.num_nodes is not None:
@@ -61,7 +68,7 @@ def _split(lines: list[str]) -> list[_Row]:
     kept = {
         number: re.sub(r"\s+(#\s.*|\{.*\})$", "", text)
         for number, text in kept.items()
-        if not text.startswith(("#", "%", "//"))
+        if not (is_comment(text) or text.startswith(("%", "//")))
     }
     # The separator is the first that most lines have, so that names may hold the later ones.
     separator = next((one for one in "\t;,|" if 2 * sum(one in text for text in kept.values()) > len(kept)), " ")
@@ -91,9 +98,7 @@ def _without_header(path: Path, rows: list[_Row], has_header: bool | None) -> li
         return _checked(path, rows[1:], names_columns=True)
     if has_header is None and len(rows) > 1:
         first = next((position for position, row in enumerate(rows) if row.is_numbered), 0)
-        is_all_words = not any(
-            _INTEGER.fullmatch(cell) for row in rows[:first] if len(row.cells) == 2 for cell in row.cells
-        )
+        is_all_words = not any(_is_whole(cell) for row in rows[:first] if len(row.cells) == 2 for cell in row.cells)
         if first and is_all_words and all(row.is_numbered for row in rows[first:]):
             return _checked(path, rows[first:])
         if _looks_like_counts(rows) or not (rows[0].is_numbered or _recurs(rows[0], rows[1:])):

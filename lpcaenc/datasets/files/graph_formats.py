@@ -15,7 +15,7 @@ from torch_geometric.io import read_tu_data
 from lpcaenc.graphs import read_edges
 
 from .options import ReadOptions
-from .records import Record, plain_graph, read_bytes, read_lines
+from .records import Record, is_comment, plain_graph, read_bytes, read_lines
 
 _MOST_NODES = 10**7
 
@@ -33,7 +33,7 @@ def read_graphml(path: Path, options: ReadOptions) -> Iterator[Record]:
 def read_graph6(path: Path, options: ReadOptions) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path), start=1):
         text = line.strip().removeprefix(">>graph6<<").removeprefix(">>sparse6<<")
-        if not text or text.startswith("#"):
+        if not text or is_comment(text):
             continue
         parse = nx.from_sparse6_bytes if text.startswith(":") else nx.from_graph6_bytes
         try:

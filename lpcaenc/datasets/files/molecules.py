@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import from_rdmol
 
 from .options import ReadOptions
-from .records import Record, read_lines, suffix_of
+from .records import Record, is_comment, read_lines, suffix_of
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
@@ -49,7 +49,7 @@ def read_smiles(path: Path, options: ReadOptions) -> Iterator[Record]:
         raise ValueError(f"{path} has no column named {options.smiles_column or 'smiles'!r}; set smiles_column")
     else:
         for number, line in enumerate(lines, start=1):
-            if line.strip() and not line.lstrip().startswith("#"):
+            if line.strip() and not is_comment(line.lstrip()):
                 smiles, *name = line.strip().split(maxsplit=1)
                 yield Record(number, _parse(smiles), {"smiles": smiles, "name": "".join(name)})
 
@@ -92,8 +92,8 @@ def _read_table(path: Path, lines: list[str], header: Header, wanted: str | None
             cells = [cell.strip() for cell in row]
             fits = len(cells) >= width and not any(cells[len(names) :])
             # A row whose first cell is an ID such as #12 is no comment.
-            is_comment = text.startswith("#") and (not fits or matches[0] == 0 or not cells[matches[0]])
-            if not any(cells) or is_comment or cells == names:
+            is_note = is_comment(text) and (not fits or matches[0] == 0 or not cells[matches[0]])
+            if not any(cells) or is_note or cells == names:
                 continue
             if (
                 sum(cell.count("\n") for cell in row)

@@ -21,7 +21,7 @@ from .options import FORMATS, ReadOptions
 from .records import Record, read_lines, suffix_of
 
 #: Part of the cache key. It goes up whenever a reader's output changes.
-_READER_VERSION = 1
+_READER_VERSION = 2
 _GRAPHS_PER_PART = 4096
 _READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record]]] = dict(
     zip(

@@ -1,6 +1,7 @@
 """What the readers of all formats share."""
 
 import gzip
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,11 @@ class Record:
     graph: Data | str
     columns: Mapping[str, str] = field(default_factory=dict)
     node_names: Sequence[str] | None = None
+
+
+def is_comment(line: str) -> bool:
+    """Tell a comment from a row that starts with a spreadsheet's error value, such as #N/A or #DIV/0!."""
+    return bool(re.match(r"#(?!N/A\b|[A-Z/0]+[!?])", line))
 
 
 def suffix_of(path: Path) -> str:
