@@ -142,6 +142,8 @@ def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
         length = min(150 * 2 ** min((number + 1) // 2, 2), problem.max_steps)
         peak, beta1 = (0.4, 0.9) if number else first
         rates = peak * (1 - np.arange(length) / length)
+        if problem.starts_from_graph and number == 0 and size < 130:
+            rates[1:] *= 1.25  # The first step is the bare sign of the gradient, and cannot be as long as the rest.
         yield Cycle(
             _adam(problem, rates, beta1, 0.9, problem.margin + _MARGIN_SLACK),
             None if number % 2 else starts.from_density,

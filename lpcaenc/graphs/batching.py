@@ -162,18 +162,6 @@ def map_batches(
         pad: If false, a batch holds graphs of one exact size.
         threads: How many batches to work on at once. They share the budget.
     """
-
-    def work_within_memory(batch: GraphBatch) -> int:
-        try:
-            work(batch)
-            return len(batch)
-        except torch.OutOfMemoryError:
-            if len(batch) == 1:
-                raise
-        # Outside the handler, whose traceback keeps the failed attempt's tensors alive.
-        half = len(batch) // 2
-        return work_within_memory(batch[:half]) + work_within_memory(batch[half:])
-
     sizes = padded_sizes(graphs.num_nodes) if pad else graphs.num_nodes
     pairs = int(sizes @ sizes)
     threads = max(1, min(threads, len(graphs), pairs // _LEAST_PAIRS_PER_THREAD))
@@ -186,14 +174,14 @@ def map_batches(
     batches = _split(graphs, sizes, capacity)
     if threads == 1:
         for batch in batches:
-            run.count_done(work_within_memory(batch))
+            run.count_done(_work_within_memory(work, batch))
         return
     available = torch.get_num_threads()
 
     def work_in_pool(batch: GraphBatch) -> int:
         # Each thread has a count of its own. Were all to start more threads, they would fight over the cores.
         torch.set_num_threads(1 if batch.size <= _MOST_NODES_ON_ONE_THREAD else available)
-        return work_within_memory(batch)
+        return _work_within_memory(work, batch)
 
     try:
         with _openblas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
@@ -201,6 +189,18 @@ def map_batches(
                 run.count_done(done)
     finally:
         torch.set_num_threads(available)  # New threads take the count that was set last.
+
+
+def _work_within_memory(work: Callable[[GraphBatch], None], batch: GraphBatch) -> int:
+    try:
+        work(batch)
+        return len(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise
+    # Outside the handler, whose traceback keeps the failed attempt's tensors alive.
+    half = len(batch) // 2
+    return _work_within_memory(work, batch[:half]) + _work_within_memory(work, batch[half:])
 
 
 @cache

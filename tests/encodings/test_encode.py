@@ -1,7 +1,9 @@
 """The rules that hold for any input to encode."""
 
 import dataclasses
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -173,3 +175,20 @@ def test_asking_a_result_for_what_it_lacks():
         result[2]
     with pytest.raises(ValueError, match="no pair features"):
         result.pairs(0)
+
+
+@pytest.mark.parametrize(
+    "encoding", [LPCA(), LPCASim(), lpcaenc.TSVD(), lpcaenc.RWSE(), lpcaenc.Diffusion(), lpcaenc.LPCAInv()]
+)
+def test_a_dropped_result_frees_its_memory_without_the_garbage_collector(encoding):
+    graphs = [tree(40)] * 50
+    encode(graphs, encoding, device="cpu")
+    gc.disable()
+    try:
+        features = encode(graphs, encoding, device="cpu").parts[0]
+        arrays = [weakref.ref(array) for array in vars(features).values() if isinstance(array, np.ndarray)]
+        del features
+        assert arrays
+        assert all(array() is None for array in arrays)
+    finally:
+        gc.enable()
