@@ -58,7 +58,8 @@ class _LaplacianKernel(_Kernel):
         def work(batch: GraphBatch) -> None:
             self._write(batch, pairs, self._kernel(symmetrised(batch.adjacency(run.device, self._precision))))
 
-        map_batches(graphs, work, run, bytes_per_graph=lambda size: 128 * size * size, threads=run.threads)
+        bytes_per_pair = 8 * self._precision.itemsize
+        map_batches(graphs, work, run, bytes_per_graph=lambda size: bytes_per_pair * size * size, threads=run.threads)
         return Features(nodes, pairs)
 
 
