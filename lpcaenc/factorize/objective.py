@@ -70,13 +70,14 @@ def add_logistic_gradient(
 
 
 def objective(
-    factors: torch.Tensor,
+    centred: torch.Tensor,
     shortfall: torch.Tensor,
     laplacian: torch.Tensor | None,
     gamma: float,
     rows: slice = EVERYTHING,
 ) -> torch.Tensor:
+    """``centred`` is the factors less their mean. Where most nodes are alike, any other origin loses digits."""
     total = softplus(shortfall).sum((1, 2))
     if laplacian is not None:
-        total += (similarity_gradient(factors, laplacian, gamma) * (factors[:, rows] - factors[:, :1])).sum((1, 2)) / 2
+        total += gamma * (laplacian @ centred * centred[:, rows]).sum((1, 2))
     return total

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from enum import IntEnum
 from functools import lru_cache, partial
 from itertools import count
 from typing import NamedTuple
@@ -28,6 +29,14 @@ _EPSILON = 1e-8
 _MARGIN_SLACK = 1e-4
 # The same where only signs matter, and the factors may be large.
 _EXACT_MARGIN = 1e-2
+
+
+class Degrees(IntEnum):
+    """How widely a graph's degrees vary. The many twins of a starlike graph make the similarity term stiff."""
+
+    EVEN = 0
+    UNEVEN = 1
+    STARLIKE = 2
 
 
 class Cycle(NamedTuple):
@@ -74,17 +83,19 @@ def deserves_another_attempt(fewest_wrong: np.ndarray, num_edges: np.ndarray, at
 def plans(problem: Problem, batch: GraphBatch) -> Iterator[tuple[np.ndarray, tuple[Cycle, ...]]]:
     """Yield some graphs of the batch, and the cycles for those of them that no earlier plan has finished."""
     n, ones = batch.num_nodes, batch.graphs.num_edges[batch.indices]
-    is_uneven = np.zeros(len(batch), dtype=bool)
     if _has_shortcut(problem) and batch.size >= 40:
         # In a sparse graph, few pairs stay near the margin.
         yield 40 * ones <= n * n, (shortcut(problem, batch.size),)
+    kinds = np.full(len(batch), Degrees.EVEN)
     if _is_informed(problem) and batch.size > 40:
         out_variance, in_variance = batch.degree_variances
+        lesser, mean_square = np.minimum(out_variance, in_variance), (ones / n) ** 2
         # In a directed graph, the two degrees each need a column, so less variation counts.
-        limit = np.where(out_variance == in_variance, 0.18, 0.08)
-        is_uneven = np.minimum(out_variance, in_variance) > limit * (ones / n) ** 2
-        yield is_uneven, cycles(problem, batch.size, True)
-    yield ~is_uneven, cycles(problem, batch.size, False)
+        kinds[lesser > np.where(out_variance == in_variance, 0.18, 0.08) * mean_square] = Degrees.UNEVEN
+        kinds[lesser > 4 * mean_square] = Degrees.STARLIKE
+    for kind in Degrees:
+        if (is_member := kinds == kind).any():
+            yield is_member, cycles(problem, batch.size, kind)
 
 
 @lru_cache(maxsize=256)
@@ -103,12 +114,12 @@ def _has_shortcut(problem: Problem) -> bool:
 
 
 @lru_cache(maxsize=256)
-def cycles(problem: Problem, size: int, is_uneven: bool) -> tuple[Cycle, ...]:
+def cycles(problem: Problem, size: int, degrees: Degrees) -> tuple[Cycle, ...]:
     """Return the cycles that a graph of this padded size may take, as many as fit within ``max_steps``."""
     if problem.ridge:
         plan = _unique_cycles(problem, size)
     elif problem.margin is None:
-        plan = _converging_cycles(problem, size, is_uneven)
+        plan = _converging_cycles(problem, size, degrees)
     else:
         plan = _separating_cycles(problem, size)
     chosen, left = [], problem.max_steps - (_SHORTCUT_STEPS if _has_shortcut(problem) else 0)
@@ -150,7 +161,7 @@ def _separating_cycles(problem: Problem, size: int) -> Iterator[Cycle]:
         )
 
 
-def _converging_cycles(problem: Problem, size: int, is_uneven: bool) -> Iterator[Cycle]:
+def _converging_cycles(problem: Problem, size: int, degrees: Degrees) -> Iterator[Cycle]:
     """One fast descent and a short, gentle cycle that tests it. Stiff problems go on with ever longer ones."""
     gamma, rank = problem.gamma, problem.rank
     # The smoothing that a node feels grows with γ · n. The less there is, the flatter the objective.
@@ -182,15 +193,16 @@ def _converging_cycles(problem: Problem, size: int, is_uneven: bool) -> Iterator
     # Local minima differ most where few columns, or little smoothing, meet a graph too small to average them out.
     if (rank < 8 or 0 < gamma < 0.1) and size <= 128:
         yield from (rival._replace(is_rival=True) for rival in rivals)
-    if gamma >= 3:
+    if gamma >= 3 or degrees == Degrees.STARLIKE:
         yield from beyond
     elif size <= (2 if gamma < 0.25 else 1.5) * rank and beyond:
         yield from [test, *beyond]
-    elif is_uneven:
+    elif degrees == Degrees.UNEVEN:
         yield from (cycle._replace(steps=patient(3 * length)) for cycle in beyond)
-    if not is_uneven:  # Large means pay where the degrees vary, and the way there is too flat for a short test to see.
+    # Large means pay where the degrees vary, and the way there is too flat for a short test to see.
+    if degrees == Degrees.EVEN:
         yield test
-    for number in count():
+    for number in count(2 if degrees == Degrees.STARLIKE else 0):
         # What is still moving after two of these is stiff, and wants more momentum.
         yield Cycle(patient(1.2 * length * 2 ** min(number, 5), 1.8 if number < 2 else 0.85))
 

@@ -74,11 +74,13 @@ class TorchBackend(Backend):
         counted, value, wrong, least_margin = report
         counted += taken
         least_margin += math.inf
+        mask = batch.mask(self.device)[:, :, None]
+        centred = factors - (factors * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
         if decay is not None:
             value += (decay * factors.square()).sum((1, 2)) / 2
         for graphs, rows, signs, padding, laplacian in each_tile():
             shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
-            value[graphs] += objective.objective(factors[graphs], shortfall, laplacian, problem.gamma, rows)
+            value[graphs] += objective.objective(centred[graphs], shortfall, laplacian, problem.gamma, rows)
             # A logit of exactly zero reconstructs a non-edge.
             wrong[graphs] += torch.where(signs > 0, shortfall >= 0, shortfall > 0).sum((1, 2))
             least_margin[graphs].clamp_(max=-shortfall.amax((1, 2)))

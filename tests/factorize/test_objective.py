@@ -2,6 +2,7 @@
 
 import math
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.scipy_baseline import Objective
+from lpcaenc import LPCASim, encode
 from lpcaenc.factorize.backend import Steps
 from lpcaenc.factorize.problem import Problem
 from lpcaenc.factorize.selection import backend_class
@@ -79,3 +81,12 @@ def test_a_limited_reach_weakens_every_pull_alike(device, backend):
     (left, right), signs = np.split(factors[0].astype(float), 2, axis=1), 2 * matrix - 1
     pull = -signs * np.maximum(1 / (1 + np.exp(signs * (left @ right.T))) - 1 / (1 + np.exp(1.5)), 0)
     np.testing.assert_allclose(torch.as_tensor(state[1]).cpu()[0], np.hstack([pull @ right, pull.T @ left]), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::lpcaenc.ConvergenceWarning")
+@everywhere
+def test_the_objective_keeps_its_digits_when_the_first_node_is_a_hub(device, backend):
+    star = nx.to_numpy_array(nx.star_graph(150))
+    result = encode([star], LPCASim(8, 5.0), device=device, backend=backend)
+    expected = Objective(star, 5.0).judge(np.hstack(result.factors(0))).objective
+    assert result.stats["objective"][0] == pytest.approx(expected, rel=5e-4)

@@ -32,7 +32,7 @@ def _adam_step(
 
 @njit(error_model="numpy")
 def _penalty(w: Work, program: Program, weight_decay: float) -> float:
-    similarity, doubled = run_program(w, program), splat(0.0)
+    similarity, doubled = run_program(w, program, True), splat(0.0)
     for offset in range(0, w.n * w.width, LANES):
         doubled += load(w.rows, offset) * load(similarity, offset)
     for offset in range(0, w.blocks * LANES * w.width, LANES):
@@ -111,7 +111,7 @@ def advance_graphs(
             if is_done:
                 break
             if has_similarity:
-                add_to_gradient(w, run_program(w, program), width, 2 * span)
+                add_to_gradient(w, run_program(w, program, False), width, 2 * span)
             _adam_step(w, rates[taken], rates[taken] * bias_share, beta1, beta2, epsilon, weight_decay, bound)
             taken += 1
 

@@ -172,12 +172,18 @@ def _compute_rows(w: Work, program: Program, column: int, zeros: Any) -> None:
 
 
 @njit(error_model="numpy")
-def run_program(w: Work, program: Program) -> Any:
-    """Fill the table, and return where 2γΛX starts. X loses its first row, a shift that only costs precision."""
+def run_program(w: Work, program: Program, centres: bool) -> Any:
+    """Fill the table, and return where 2γΛX starts.
+
+    Λ ignores a common shift, which only costs precision. X loses its first row, or if it ``centres``, its mean.
+    """
     table, n, width = w.rows, w.n, w.width
     fill_rows(w, w.factors)
     for column in range(0, width, LANES):
-        origin = load(table, column)
+        origin, rows = load(table, column), n if centres else 1
+        for node in range(1, rows):
+            origin += load(table, node * width + column)
+        origin = origin / rows
         for offset in range(column, n * width, width):
             store(table, offset, load(table, offset) - origin)
     for column in range(0, width, 2 * LANES):

@@ -126,6 +126,11 @@ def advance_graphs(
         tl.debug_barrier()
         origin = tl.load(factors + own, is_real, other=0.0)[None, :]
 
+    if HAS_SIMILARITY:  # Where most nodes are alike, the objective loses digits unless the origin is their mean.
+        origin = tl.zeros([1, WIDTH], tl.float32)
+        for row in range(0, n, ROWS):
+            origin += tl.sum(_load_rows(factors, row + tl.arange(0, ROWS), n, own, is_real, stride), 0)[None, :] / n
+
     least = tl.full([ROWS], float("inf"), tl.float32)
     loss = tl.zeros([ROWS], tl.float64)
     wrong = tl.zeros([ROWS], tl.int32)
