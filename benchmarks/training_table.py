@@ -36,6 +36,8 @@ RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in ro
 
 def settings_of(run):
     encoding = VARIANTS.get(run.encoding, [f"encoding={run.encoding}"])
+    if run.encoding == "lpca":
+        encoding = [*encoding, "encoding.start=noise"]
     return [f"experiment={run.experiment}", *encoding, f"seed={run.seed}"]
 
 
