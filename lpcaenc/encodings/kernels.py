@@ -90,7 +90,7 @@ class Diffusion(_LaplacianKernel):
 
 
 def _heat_kernel(laplacians: torch.Tensor) -> torch.Tensor:
-    """Return exp(−L), and overwrite L. It takes six products, where ``matrix_exp`` takes the time of thirty.
+    """Return exp(−L), and overwrite L. On small matrices, ``matrix_exp`` takes many times as long.
 
     With c the largest diagonal entry, exp(−L) is e^(−c) exp(cI − L), whose series has no negative term to cancel.
     """

@@ -34,7 +34,8 @@ class TorchBackend(Backend):
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
         problem = self.problem
         factors, mean, variance = state
-        decay = batch.mask(self.device)[:, :, None] * problem.weight_decay if problem.ridge else None
+        mask = batch.mask(self.device)[:, :, None]
+        decay = mask * problem.weight_decay if problem.ridge else None
         can_stop = math.isfinite(steps.stop_margin)
         taken = factors.new_full((len(batch),), 0 if can_stop else len(steps.rates))
 
@@ -74,7 +75,6 @@ class TorchBackend(Backend):
         counted, value, wrong, least_margin = report
         counted += taken
         least_margin += math.inf
-        mask = batch.mask(self.device)[:, :, None]
         centred = factors - (factors * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
         if decay is not None:
             value += (decay * factors.square()).sum((1, 2)) / 2

@@ -63,7 +63,7 @@ class NumbaBackend(Backend):
         return list(build_programs(*_rows(batch), problem.rank, problem.gamma, problem.ridge > 0))
 
     def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
-        halves = _aligned_zeros(2, batch.size, round_up.py_func(self.problem.rank, LANES))
+        halves = _aligned_zeros(2, batch.size, round_up(self.problem.rank, LANES))
         spread_graphs(*_rows(batch), factors, rounds, halves)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:

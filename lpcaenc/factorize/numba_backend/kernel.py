@@ -42,7 +42,7 @@ def _penalty(w: Work, program: Program, weight_decay: float) -> float:
 
 def scratch_size(size: int, rank: int) -> int:
     """Four sets of panels, the strip, a tile, and the similarity table, which has at most four rows per node."""
-    return 9 * round_up.py_func(size, LANES) * round_up.py_func(2 * round_up.py_func(rank, 4), LANES) + TILE
+    return 9 * round_up(size, LANES) * padded_widths(rank)[1] + TILE
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

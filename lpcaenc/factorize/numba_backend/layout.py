@@ -8,6 +8,7 @@ values, so one compilation serves them all.
 from typing import Any, NamedTuple
 
 from numba import njit
+from numba.extending import register_jitable
 
 from .products import add_outer, transpose, zero_sums
 from .simd import LANES, copy_lanes, lanes_before, load, shift, splat, store
@@ -38,12 +39,12 @@ class Work(NamedTuple):
     rows: Any  # [n, width], for values by node. The similarity table continues it.
 
 
-@njit(inline="always")
+@register_jitable(inline="always")
 def round_up(value: int, quantum: int) -> int:
     return (value + quantum - 1) // quantum * quantum
 
 
-@njit(inline="always")
+@register_jitable(inline="always")
 def padded_widths(rank: int) -> tuple[int, int]:
     """Return ``span`` and ``width``."""
     return round_up(rank, 4), round_up(2 * round_up(rank, 4), LANES)

@@ -17,7 +17,12 @@ def launch_settings(problem: Problem, size: int) -> dict[str, Any]:
     """Return the kernel's compile-time settings. They depend on the padded size, and so on n alone."""
     width = max(16, triton.next_power_of_2(2 * problem.rank))  # tl.dot takes no side below 16
     # The largest tiles that build for sm_90 without spilling registers.
-    rows, warps = (16, 4) if width > 32 else (32, 4 if problem.gamma else 2) if width == 16 and size <= 32 else (64, 4)
+    if width > 32:
+        rows, warps = 16, 4
+    elif width == 16 and size <= 32:
+        rows, warps = 32, 4 if problem.gamma else 2
+    else:
+        rows, warps = 64, 4
     return {
         "HAS_SIMILARITY": bool(problem.gamma),
         "WIDTH": width,
