@@ -11,11 +11,11 @@ import pandas as pd
 import torch
 from numba import njit
 
+from lpcaenc.core.simd.products import product
+from lpcaenc.core.simd.vectors import LANES, pointer_to
 from lpcaenc.factorize import Problem
-from lpcaenc.factorize.backend import Steps
-from lpcaenc.factorize.numba_backend import NumbaBackend
-from lpcaenc.factorize.numba_backend.products import product
-from lpcaenc.factorize.numba_backend.simd import LANES, pointer_to
+from lpcaenc.factorize.backends.base import Steps
+from lpcaenc.factorize.backends.numba import NumbaBackend
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from lpcaenc.graphs.batching import padded_sizes
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from lpcaenc import LPCA, LPCASim, encode, load
-from lpcaenc.encodings import resumable
+from lpcaenc.results import resumable
 
 from .workloads import load_graphs
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lpcaenc.factorize.backends.selection import backend_class, trial_steps
 from lpcaenc.factorize.problem import Problem
-from lpcaenc.factorize.selection import backend_class, trial_steps
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 
 SIZES = (1, 17, 33, 444)

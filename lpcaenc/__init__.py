@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .analysis import by_size, encoding_similarity  # noqa: F401
+    from .api import AddEncoding, ConvergenceWarning, encode, find_rank  # noqa: F401
     from .datasets import read_graphs  # noqa: F401
     from .encodings import *  # noqa: F403
+    from .factorize import BackendWarning  # noqa: F401
+    from .results import DamagedResultError, EncodingResult, load  # noqa: F401
 
 # The names load on first use, so that the command line can print its help without importing torch.
-_ELSEWHERE = {"by_size": ".analysis", "encoding_similarity": ".analysis", "read_graphs": ".datasets"}
+_NAMES = {
+    ".analysis": ["by_size", "encoding_similarity"],
+    ".api": ["AddEncoding", "ConvergenceWarning", "encode", "find_rank"],
+    ".datasets": ["read_graphs"],
+    ".factorize": ["BackendWarning"],
+    ".results": ["DamagedResultError", "EncodingResult", "load"],
+}
+_ELSEWHERE = {name: module for module, names in _NAMES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each imports only from those before it.
-LAYERS = ["graphs", "factorize", "encodings", "datasets", "analysis", "models", "training", "reports", "cli"]
+LAYERS = ["core", "graphs", "factorize", "encodings", "results", "api"]
+LAYERS += ["datasets", "analysis", "models", "training", "reports", "cli"]
 OPTIONAL = ["hydra", "omegaconf", "rdkit", "triton", "lightning_fabric", "matplotlib"]
 
 

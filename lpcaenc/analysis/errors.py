@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lpcaenc.encodings import EncodingResult
+from lpcaenc.results import EncodingResult
 
 
 def by_size(result: EncodingResult) -> pd.DataFrame:

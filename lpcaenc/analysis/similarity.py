@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lpcaenc.encodings import EncodingResult
-from lpcaenc.encodings.api import counting, plan_run
-from lpcaenc.encodings.attachment import checked_graphs
+from lpcaenc.api import counting, plan_run
 from lpcaenc.factorize.tiles import neighbour_tiles
 from lpcaenc.graphs import GraphBatch, Graphs, map_batches, read_edges
+from lpcaenc.results import EncodingResult
+from lpcaenc.results.attachment import checked_graphs
 
 # Ranks are taken from a histogram whose bins are the leading bits of a float32: 64 bins to an octave.
 _DROPPED_BITS = 17

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lpcaenc.encodings.storage import replacing
+from lpcaenc.core.files import replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -17,11 +17,13 @@ from omegaconf import DictConfig, OmegaConf
 from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.analysis import write_csv
+from lpcaenc.api import encode
 from lpcaenc.cli.dispatch import is_first_rank
+from lpcaenc.core.files import replacing
 from lpcaenc.datasets import GraphDataset, from_file, from_pyg, load_dataset
 from lpcaenc.datasets.files import ReadOptions, read_cached
-from lpcaenc.encodings import Encoding, EncodingResult, encode
-from lpcaenc.encodings.storage import replacing
+from lpcaenc.encodings import Encoding
+from lpcaenc.results import EncodingResult
 
 # The jobs of a sweep run in one process, and only the latest dataset is worth its memory.
 _load_once = lru_cache(maxsize=1)(load_dataset)

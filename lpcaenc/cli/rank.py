@@ -5,9 +5,10 @@ import time
 from omegaconf import DictConfig
 
 from lpcaenc.analysis import by_size, write_csv
+from lpcaenc.api import find_rank
 from lpcaenc.cli import job
 from lpcaenc.cli.summary import error_metrics, log_summary
-from lpcaenc.encodings import LPCA, TSVD, Encoding, find_rank
+from lpcaenc.encodings import LPCA, TSVD, Encoding
 
 METHODS: dict[str, type[Encoding]] = {"lpca": LPCA, "tsvd": TSVD}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpcaenc.cli.job import output_dir
-from lpcaenc.encodings import EncodingResult
+from lpcaenc.results import EncodingResult
 
 logger = logging.getLogger(__name__)
 

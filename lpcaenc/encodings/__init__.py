@@ -1,21 +1,14 @@
-"""One small class per encoding, the result, its stored form and cache, and the PyG transform."""
+"""One small class for each encoding."""
 
-from lpcaenc.factorize import BackendWarning
-
-from .api import ConvergenceWarning, encode
 from .base import Encoding, Features
-from .controls import NoEncoding, RandomFeatures
-from .factorizations import LPCA, TSVD, LPCASim
-from .gckn import GCKN
-from .invariant import LPCAInv
-from .kernels import Adjacency, Diffusion, LPCAKernel, PStep
-from .laplacian import LapPE
-from .mose import MoSE
-from .random_walks import RRWP, RWSE
-from .rank import find_rank
-from .result import EncodingResult, load
-from .storage import DamagedResultError
-from .transform import AddEncoding
+from .baselines.controls import NoEncoding, RandomFeatures
+from .baselines.gckn import GCKN
+from .baselines.kernels import Adjacency, Diffusion, LPCAKernel, PStep
+from .baselines.laplacian import LapPE
+from .baselines.mose import MoSE
+from .baselines.random_walks import RRWP, RWSE
+from .lpca.factorizations import LPCA, TSVD, LPCASim
+from .lpca.invariant import LPCAInv
 
 __all__ = [
     "GCKN",
@@ -23,14 +16,9 @@ __all__ = [
     "RRWP",
     "RWSE",
     "TSVD",
-    "AddEncoding",
     "Adjacency",
-    "BackendWarning",
-    "ConvergenceWarning",
-    "DamagedResultError",
     "Diffusion",
     "Encoding",
-    "EncodingResult",
     "Features",
     "LPCAInv",
     "LPCAKernel",
@@ -40,7 +28,4 @@ __all__ = [
     "NoEncoding",
     "PStep",
     "RandomFeatures",
-    "encode",
-    "find_rank",
-    "load",
 ]

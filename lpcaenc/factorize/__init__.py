@@ -1,10 +1,10 @@
 """The objective, one driver, three back ends, and tSVD."""
 
+from .backends.selection import BackendWarning, check_backend
 from .driver import SOLVER_VERSION, solve
+from .plans.rank import Ranks, lpca_ranks, svd_ranks
+from .plans.scales import solve_at_scales
 from .problem import Problem, Solution
-from .rank import Ranks, lpca_ranks, svd_ranks
-from .scales import solve_at_scales
-from .selection import BackendWarning, check_backend
 from .svd import truncated_svd
 from .ties import TIES
 

@@ -7,11 +7,11 @@ import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
-from . import schedule
-from .backend import Array, Backend, Report, Steps
+from .backends.base import Array, Backend, Report, Steps
+from .backends.selection import choose_backend
+from .backends.torch import TorchBackend
+from .plans import schedule
 from .problem import Problem, Solution
-from .selection import choose_backend
-from .torch_backend import TorchBackend
 
 #: Goes up whenever a change moves the factors.
 SOLVER_VERSION = 2

@@ -6,7 +6,7 @@ Where a function takes ``rows``, its n × n arguments hold only those rows, and 
 import torch
 from torch.nn.functional import softplus
 
-from .backend import MARGIN_CAP
+from .backends.base import MARGIN_CAP
 
 EVERYTHING = slice(0, None)
 

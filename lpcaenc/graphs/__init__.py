@@ -1,7 +1,7 @@
 """Flat collections of graphs, their validation, and padded batches."""
 
 from .batching import GraphBatch, Run, map_batches, padded_sizes
-from .collection import EdgeList, GraphSet, consecutive_ranges, offsets, ranges
+from .collection import EdgeList, GraphSet
 from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, to_data
 from .source import GraphSource, open_source, source_of
 
@@ -13,13 +13,10 @@ __all__ = [
     "Graphs",
     "Run",
     "as_sequence",
-    "consecutive_ranges",
     "has_flat_storage",
     "map_batches",
-    "offsets",
     "open_source",
     "padded_sizes",
-    "ranges",
     "read_edges",
     "source_of",
     "to_data",

@@ -10,7 +10,9 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import ThreadpoolController
 
-from .collection import GraphSet, offsets, ranges
+from lpcaenc.core.ragged import offsets, ranges
+
+from .collection import GraphSet
 
 # Enough batches that no thread idles long at the end, but none so small that handing it out dominates.
 _BATCHES_PER_THREAD = 8

@@ -11,7 +11,9 @@ import torch
 from torch_geometric.data import Batch, Data, Dataset, HeteroData, InMemoryDataset
 from torch_geometric.utils import from_networkx
 
-from .collection import EdgeList, ranges
+from lpcaenc.core.ragged import ranges
+
+from .collection import EdgeList
 
 Graphs: TypeAlias = Dataset | Data | Iterable[Any]
 

@@ -8,7 +8,9 @@ import numpy as np
 import xxhash
 from torch_geometric.data import Dataset
 
-from .collection import EdgeList, GraphSet, consecutive_ranges, fingerprint
+from lpcaenc.core.ragged import consecutive_ranges
+
+from .collection import EdgeList, GraphSet, fingerprint
 from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, read_features, read_storage, stored_sizes
 
 _EDGES_PER_READ = 2**22

@@ -1,12 +1,12 @@
 """Graph transformers and message-passing networks: plain modules from a PyG batch to one prediction per graph."""
 
-from lpcaenc.models.attention import attention_maps
-from lpcaenc.models.embedding import Embedding
-from lpcaenc.models.gps import GPS
-from lpcaenc.models.graphit import GraphiT, NeighbourTransformer, Transformer
-from lpcaenc.models.gte import GTe
-from lpcaenc.models.inputs import Inputs
-from lpcaenc.models.message_passing import MPNN
+from lpcaenc.models.attention.self_attention import attention_maps
+from lpcaenc.models.backbones.gps import GPS
+from lpcaenc.models.backbones.graphit import GraphiT, NeighbourTransformer, Transformer
+from lpcaenc.models.backbones.gte import GTe
+from lpcaenc.models.backbones.message_passing import MPNN
+from lpcaenc.models.inputs.embedding import Embedding
+from lpcaenc.models.inputs.encoders import Inputs
 
 __all__ = [
     "GPS",

@@ -18,10 +18,10 @@ from lightning_fabric.plugins.environments import LightningEnvironment, TorchEla
 from torch import nn
 from tqdm import tqdm
 
+from lpcaenc.core.checks import check_choice, check_integers
+from lpcaenc.core.devices import find_device
 from lpcaenc.datasets import GraphDataset
 from lpcaenc.datasets.splits import SPLITS
-from lpcaenc.encodings.api import find_device
-from lpcaenc.models.checks import check_choice, check_integers
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME, check_same_run, load_checkpoint, save_checkpoint
 from lpcaenc.training.settings import TrainingSettings
 from lpcaenc.training.tasks import TASKS

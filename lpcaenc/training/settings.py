@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
-from lpcaenc.models.checks import check_choice, check_integers, check_numbers
+from lpcaenc.core.checks import check_choice, check_integers, check_numbers
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from torch import nn
 from torch_geometric.data import InMemoryDataset
 
 from lpcaenc import encodings, models
+from lpcaenc.core.devices import find_device
 from lpcaenc.datasets import FeatureSpec, GraphDataset
 from lpcaenc.encodings import Encoding
-from lpcaenc.encodings.api import find_device
 from lpcaenc.models import Embedding, Inputs
 from lpcaenc.training.checkpoint import load_checkpoint
 from lpcaenc.training.store import GraphStore

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lpcaenc import GCKN, AddEncoding, Adjacency, Diffusion, LapPE, LPCAKernel, PStep, encode
-from lpcaenc.encodings import gckn, paths
+from lpcaenc.encodings.baselines import gckn, paths
 from lpcaenc.graphs import GraphSet, read_edges
 from tests.samples import as_data, as_dataset, collections, quick, random_matrix, tree
 

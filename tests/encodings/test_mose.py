@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lpcaenc import MoSE, encode
-from lpcaenc.encodings.patterns import CONNECTED, FAMILIES, SPASMS, cycle_column, family_columns
+from lpcaenc.encodings.baselines.patterns import CONNECTED, FAMILIES, SPASMS, cycle_column, family_columns
 
 
 def brute_force(pattern, adjacency):

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.scipy_baseline import Objective
 from lpcaenc import LPCASim, encode
-from lpcaenc.factorize.backend import Steps
+from lpcaenc.factorize.backends.base import Steps
+from lpcaenc.factorize.backends.selection import backend_class
 from lpcaenc.factorize.problem import Problem
-from lpcaenc.factorize.selection import backend_class
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import everywhere, matrices, quick, random_matrix
 

@@ -7,9 +7,9 @@ import torch
 
 from benchmarks import scipy_baseline
 from lpcaenc import LPCA, BackendWarning, ConvergenceWarning, LPCASim, encode
-from lpcaenc.factorize import selection
-from lpcaenc.factorize.numba_backend import NumbaBackend
-from lpcaenc.factorize.torch_backend import TorchBackend
+from lpcaenc.factorize.backends import selection
+from lpcaenc.factorize.backends.numba import NumbaBackend
+from lpcaenc.factorize.backends.torch import TorchBackend
 from tests.samples import everywhere, random_matrix, tree
 
 FAMILIES = [

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from benchmarks import scipy_baseline
 from lpcaenc import LPCA, LPCASim, encode
-from lpcaenc.factorize import Problem, schedule, starts, tiles
-from lpcaenc.factorize.selection import backend_class
+from lpcaenc.factorize import Problem, tiles
+from lpcaenc.factorize.backends.selection import backend_class
+from lpcaenc.factorize.plans import schedule, starts
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import everywhere, matrices, quick, random_matrix, tree
 

@@ -9,8 +9,9 @@ import torch
 from torch_geometric.data import Data
 
 from lpcaenc import LPCA, TSVD, LPCASim, encode, encoding_similarity
-from lpcaenc.factorize import Problem, numba_backend, tiles
-from lpcaenc.factorize.selection import backend_class, trial_steps
+from lpcaenc.factorize import Problem, tiles
+from lpcaenc.factorize.backends import numba as numba_backend
+from lpcaenc.factorize.backends.selection import backend_class, trial_steps
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import random_matrix, tree
 

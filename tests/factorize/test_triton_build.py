@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from benchmarks.parity import mixed_batch
+from lpcaenc.factorize.backends.selection import backend_class, trial_steps
 from lpcaenc.factorize.problem import Problem
-from lpcaenc.factorize.selection import backend_class, trial_steps
 
 triton = pytest.importorskip("triton")
 
@@ -17,7 +17,7 @@ triton = pytest.importorskip("triton")
 def build(monkeypatch, capability, n, rank, gamma, reach):
     from triton.backends.compiler import GPUTarget
 
-    from lpcaenc.factorize import triton_backend
+    from lpcaenc.factorize.backends import triton as triton_backend
 
     # Triton keeps its compiled kernels by device, so each target poses as a device of its own.
     driver = SimpleNamespace(

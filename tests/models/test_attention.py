@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from lpcaenc.models import fused_attention
-from lpcaenc.models.dropout import Dropout
-from lpcaenc.models.fused_attention import FusedAttention
-from lpcaenc.models.padded_attention import PaddedAttention, group_sizes
+from lpcaenc.models.attention import fused as fused_attention
+from lpcaenc.models.attention.fused import FusedAttention
+from lpcaenc.models.attention.padded import PaddedAttention, group_sizes
+from lpcaenc.models.layers.dropout import Dropout
 
 CPU = torch.device("cpu")
 SIZES = np.array([5, 0, 33, 1, 16, 17, 2, 8, 33, 70, 0])

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch_geometric.data import Batch
 
-from lpcaenc.models import GPS, MPNN, GraphiT, GTe, NeighbourTransformer, Transformer, attention, attention_maps
-from lpcaenc.models.embedding import rotate_factors
+from lpcaenc.models import GPS, MPNN, GraphiT, GTe, NeighbourTransformer, Transformer, attention_maps
+from lpcaenc.models.attention import self_attention as attention
+from lpcaenc.models.inputs.embedding import rotate_factors
 
 
 @pytest.fixture

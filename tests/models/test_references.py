@@ -7,8 +7,8 @@ from torch_geometric.data import Batch
 
 from benchmarks.usual_models import UsualGPS, UsualGTe, add_complete_graph
 from lpcaenc.models import GPS, MPNN, Embedding, GTe
-from lpcaenc.models.gated_gcn import GatedGCNLayer
-from lpcaenc.models.readout import Readout
+from lpcaenc.models.heads import Readout
+from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import torch
 import xxhash
 from torch_geometric.data import InMemoryDataset
 
+from lpcaenc.core.files import replacing
 from lpcaenc.datasets.storage import FlatStorage
-from lpcaenc.encodings.storage import replacing
 
 
 class GraphFile(InMemoryDataset):

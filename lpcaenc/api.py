@@ -1,0 +1,258 @@
+"""``encode``, ``find_rank`` and the transform: the only code that joins encodings to results."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from torch_geometric.data import Batch, Data
+from torch_geometric.transforms import BaseTransform
+from tqdm.auto import tqdm
+
+from lpcaenc.core.devices import find_device, full_precision
+from lpcaenc.encodings.base import Encoding, Features
+from lpcaenc.encodings.lpca.factorizations import LPCA, MAX_RANK, TSVD
+from lpcaenc.encodings.lpca.rank import ExactRank
+from lpcaenc.factorize import check_backend
+from lpcaenc.graphs import Graphs, GraphSource, Run, open_source, read_edges, source_of
+from lpcaenc.results import storage
+from lpcaenc.results.attachment import check_attr_name, new_attributes, on_batch, on_data
+from lpcaenc.results.result import EncodingResult, cache_key
+from lpcaenc.results.resumable import find_or_compute, plan_chunks
+
+# On a CPU, larger batches only fall out of the processor's caches.
+_CPU_BUDGET = 32 * 2**20
+_GPU_BUDGET = 4 * 2**30
+_DEFAULT_MAX_RANK = {"LPCA": 128, "TSVD": MAX_RANK}
+
+
+class ConvergenceWarning(UserWarning):
+    """Some graphs missed their target. ``result.stats.converged`` says which."""
+
+
+def encode(
+    graphs: Graphs,
+    encoding: Encoding | Sequence[Encoding],
+    *,
+    device: str | torch.device = "auto",
+    backend: str = "auto",
+    seed: int = 0,
+    cache_dir: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    memory_budget: int | None = None,
+) -> EncodingResult:
+    """Encode every graph of a collection.
+
+    Args:
+        graphs: A PyG dataset, ``Batch``, ``Data`` or list of ``Data``, or a list of NetworkX graphs,
+            SciPy sparse matrices or dense arrays.
+        encoding: An encoding, or a list of them, whose features then stand side by side.
+        device: ``"cpu"``, a CUDA device, or ``"auto"`` for CUDA where there is one.
+        backend: ``"torch"``, ``"numba"`` (CPU), ``"triton"`` (CUDA), or ``"auto"`` for the fastest that applies.
+        seed: Picks the starting points. Torch's global generator is neither read nor advanced.
+        cache_dir: A folder in which results are looked up and kept. Default: no cache.
+        out: A folder to store the result in. With this or a cache, shards are written as they are computed: memory
+            stays flat, a repeated call continues an interrupted one, and processes that make the same call share it.
+        progress: Show a progress bar.
+        memory_budget: Bytes of working memory for the batches in flight. Default: 32 MiB on the CPU,
+            4 GiB on a GPU.
+    """
+    encodings = as_encodings(encoding)
+    run = plan_run(device, backend, seed, memory_budget)
+    cache, folder = (None if path is None else Path(path).expanduser() for path in (cache_dir, out))
+    with_features = any(one.reads_features for one in encodings)
+    source = open_source(graphs, bool(cache or folder), with_features, partial(check_sizes, encodings))
+    return encode_source(source, encodings, run, cache, folder, progress)
+
+
+def find_rank(
+    graphs: Graphs,
+    method: type[Encoding] = LPCA,
+    *,
+    min_rank: int = 1,
+    max_rank: int | None = None,
+    effort: int = 20,
+    diagonal: bool = True,
+    device: str | torch.device = "auto",
+    backend: str = "auto",
+    seed: int = 0,
+    progress: bool = False,
+) -> EncodingResult:
+    """Find, for each graph, the lowest rank at which its reconstruction is exact.
+
+    For LPCA this is a search, so the answer is an upper bound. ``stats["rank"]`` holds it, and ``factors(i)`` are
+    unbounded factors of that rank whose reconstruction was checked in float64. A graph that is wrong even at
+    ``max_rank`` is marked in ``stats.converged``.
+
+    Args:
+        graphs: As in :func:`encode`, as are ``device``, ``backend``, ``seed`` and ``progress``.
+        method: The class ``LPCA`` or ``TSVD``.
+        min_rank: The lowest rank to try. Default 1.
+        max_rank: The highest. Default: 128 for LPCA, and 4096 for tSVD.
+        effort: LPCA's most fresh starts at one rank. Only a near miss gets more than four. Default 20.
+        diagonal: Whether LPCA must also get the entries with i = j right. Default true.
+    """
+    if method not in (LPCA, TSVD):
+        raise TypeError(f"method must be the class LPCA or TSVD; got {method!r}")
+    highest = _DEFAULT_MAX_RANK[method.__name__] if max_rank is None else max_rank
+    search = ExactRank(method.__name__, min_rank, highest, effort, diagonal)
+    return encode(graphs, search, device=device, backend=backend, seed=seed, progress=progress)
+
+
+class AddEncoding(BaseTransform):
+    """Add an encoding to each graph, as a ``transform`` or ``pre_transform``.
+
+    A graph gets the same values as from :func:`encode`, which is faster on a whole dataset.
+
+    Args:
+        encoding: An encoding, or a list of them.
+        attr_name: Where the node features go. Default ``"pe"``.
+        pairs: Also add a pair encoding's values on all pairs. Default false.
+        device: Default ``"cpu"``: one small graph gains nothing from a GPU, and loader workers cannot use it.
+        backend: As in :func:`encode`.
+        seed: As in :func:`encode`.
+    """
+
+    def __init__(
+        self,
+        encoding: Encoding | Sequence[Encoding],
+        attr_name: str = "pe",
+        *,
+        pairs: bool = False,
+        device: str | torch.device = "cpu",
+        backend: str = "auto",
+        seed: int = 0,
+    ) -> None:
+        check_attr_name(attr_name)
+        self.encodings = as_encodings(encoding)
+        self.attr_name = attr_name
+        self.pairs = pairs
+        self.run = plan_run(device, backend, seed, None)
+
+    def forward(self, data: Data) -> Data:
+        edges = read_edges(data)
+        with_x_of = data if any(encoding.reads_features for encoding in self.encodings) else None
+        source = source_of(edges, with_x_of, partial(check_sizes, self.encodings))
+        result = encode_source(source, self.encodings, self.run)
+        attributes = new_attributes(result.features, edges, self.attr_name, self.pairs)
+        return on_batch(data, attributes) if isinstance(data, Batch) else on_data(data, attributes, 0)
+
+    def __repr__(self) -> str:
+        # PyG spots stale processed files by this string, so it shows all that affects the output.
+        versions = [encoding.version for encoding in self.encodings]
+        return (
+            f"AddEncoding({self.encodings}, attr_name={self.attr_name!r}, pairs={self.pairs}, "
+            f"seed={self.run.seed}, versions={versions})"
+        )
+
+
+def as_encodings(encoding: Encoding | Sequence[Encoding]) -> list[Encoding]:
+    encodings = list(encoding) if isinstance(encoding, Sequence) else [encoding]
+    if not encodings or not all(isinstance(one, Encoding) for one in encodings):
+        raise TypeError(f"encoding must be an encoding such as LPCA(k=8), or a list of them; got {encoding!r}")
+    for one in encodings:
+        if one.needs_fit:
+            raise ValueError(f"{one!r} learns from data: encode with what its fit(training_graphs) returns")
+    return encodings
+
+
+def plan_run(device: str | torch.device, backend: str, seed: int, memory_budget: int | None) -> Run:
+    if not _is_count(seed):
+        raise ValueError(f"seed must be an integer ≥ 0; got {seed!r}")
+    if memory_budget is not None and not (_is_count(memory_budget) and memory_budget > 0):
+        raise ValueError(f"memory_budget must be a positive whole number of bytes; got {memory_budget!r}")
+    place = find_device(device, backend)
+    check_backend(backend, place)
+    budget = memory_budget or (_CPU_BUDGET if place.type == "cpu" else _GPU_BUDGET)
+    return Run(place, backend, int(seed), int(budget))
+
+
+def encode_source(
+    source: GraphSource,
+    encodings: list[Encoding],
+    run: Run,
+    cache: Path | None = None,
+    out: Path | None = None,
+    progress: bool = False,
+) -> EncodingResult:
+    if out is not None:
+        storage.current_shards(out)
+
+    results = []
+    for encoding in encodings:
+        metadata = {"encodings": [encoding.describe()], "seed": run.seed, "graphs": source.fingerprint}
+        if encoding.reads_features:
+            metadata["features"] = source.feature_digest
+        folder = out if len(encodings) == 1 else None
+        if cache is not None:
+            folder = cache / f"{type(encoding).__name__}-{cache_key(metadata)}"
+        with counting(run, len(source.num_nodes), type(encoding).__name__, progress) as counted:
+            results.append(_encode_one(source, encoding, counted, metadata, folder))
+    result = EncodingResult.side_by_side(results)
+    if out is not None and len(encodings) > 1:
+        result.save(out)
+    elif out is not None and folder is not None and folder != out:
+        storage.copy(folder, out)
+
+    if missed := len(result) - np.count_nonzero(result.columns["converged"]):
+        message = (
+            f"{missed} of {len(result)} graphs missed their target and are marked in stats.converged; "
+            "a higher rank or more steps may reach it"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return result
+
+
+def _encode_one(
+    source: GraphSource, encoding: Encoding, run: Run, metadata: dict[str, Any], folder: Path | None
+) -> EncodingResult:
+    def compute(first: int, end: int) -> Features:
+        graphs = source.read(first, end)
+        with full_precision(run.device):
+            return encoding.compute(graphs, run).with_default_stats(graphs.num_nodes)
+
+    if folder is None:
+        return EncodingResult([compute(0, len(source.num_nodes))], metadata, str(run.device))
+    description = {"metadata": metadata, "device": str(run.device)}
+    return find_or_compute(folder, description, plan_chunks(encoding, source.num_nodes), compute, run.count_done)
+
+
+@contextmanager
+def counting(run: Run, graphs: int, name: str, progress: bool) -> Iterator[Run]:
+    """Yield a run that shows its progress, if that is wanted."""
+    if not progress:
+        yield run
+        return
+    with tqdm(total=graphs, desc=name, unit="graph", leave=False) as bar:
+        yield replace(run, count_done=bar.update)
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def check_sizes(encodings: list[Encoding], num_nodes: np.ndarray) -> None:
+    for encoding in encodings:
+        _check_sizes(encoding, num_nodes)
+
+
+def _check_sizes(encoding: Encoding, num_nodes: np.ndarray) -> None:
+    if num_nodes.max(initial=0) > encoding.max_nodes:
+        graph, name = num_nodes.argmax(), type(encoding).__name__
+        raise ValueError(f"graph {graph} has {num_nodes[graph]:,} nodes; {name} takes at most {encoding.max_nodes:,}")
+    # The allocation itself would succeed, and the system would kill the process much later.
+    needed = encoding.bytes_per_pair * int(num_nodes @ num_nodes)
+    if needed and needed > (installed := psutil.virtual_memory().total):
+        raise ValueError(
+            f"{encoding!r} needs {needed / 1e9:.0f} GB for the {num_nodes @ num_nodes:,} node pairs of these graphs, "
+            f"but this machine has {installed / 1e9:.0f} GB; use fewer graphs, or fewer features on all pairs"
+        )

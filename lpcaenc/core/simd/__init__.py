@@ -1,0 +1,1 @@
+"""Vectors of float32 for Numba kernels."""

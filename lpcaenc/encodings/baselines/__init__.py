@@ -1,0 +1,1 @@
+"""Published encodings and controls, to compare with."""

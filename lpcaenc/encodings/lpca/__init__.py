@@ -1,0 +1,1 @@
+"""The encodings that come from logistic PCA."""

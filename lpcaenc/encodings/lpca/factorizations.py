@@ -1,0 +1,181 @@
+"""Encodings whose rows are those of two factors of the adjacency matrix."""
+
+import math
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from lpcaenc.encodings.base import Encoding, Features
+from lpcaenc.factorize import SOLVER_VERSION, TIES, Problem, Solution, solve, truncated_svd
+from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
+
+MAX_RANK = 4096
+
+
+@dataclass(frozen=True)
+class _Factorization(Encoding):
+    max_nodes: ClassVar[int] = 200_000
+
+    k: int = 8
+    _: KW_ONLY
+    normalize: bool = False
+    logits: bool = False
+
+    def __post_init__(self) -> None:
+        self._check_integer("k", most=MAX_RANK)
+        self._check_flag("normalize")
+        self._check_flag("logits")
+
+    @property
+    def bytes_per_pair(self) -> int:
+        return 4 * self.logits
+
+    @abstractmethod
+    def _factorize(self, graphs: GraphSet, run: Run) -> Solution: ...
+
+    def _own_rows(self, factors: np.ndarray) -> np.ndarray:
+        return factors
+
+    def compute(self, graphs: GraphSet, run: Run) -> Features:
+        solution = self._factorize(graphs, run)
+        factors = solution.factors
+        nodes = self._own_rows(factors)
+        if self.normalize:
+            nodes = nodes / (np.sqrt(np.einsum("ij,ij->i", nodes, nodes)) + np.float32(1e-8))[:, None]
+        stats = {
+            "error": relative_error(solution.wrong, graphs),
+            "objective": solution.objective,
+            "steps": solution.steps,
+            "converged": solution.converged,
+        }
+        pairs = _reconstruct(graphs, factors, run) if self.logits else None
+        return Features(nodes, pairs, factors=factors, stats=stats, backend=solution.backend)
+
+
+def relative_error(wrong: np.ndarray, graphs: GraphSet) -> np.ndarray:
+    return np.sqrt(wrong / np.maximum(graphs.num_edges, 1))
+
+
+def _reconstruct(graphs: GraphSet, factors: np.ndarray, run: Run) -> np.ndarray:
+    pairs = np.empty((graphs.pair_ptr[-1], 1), dtype=np.float32)
+
+    def work(batch: GraphBatch) -> None:
+        left, right = batch.read_nodes(factors, run.device).tensor_split(2, dim=2)
+        batch.write_pairs(pairs, (left @ right.mT)[..., None])
+
+    map_batches(graphs, work, run.uncounted(), bytes_per_graph=lambda size: 4 * size * (size + factors.shape[1]))
+    return pairs
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Logistic(_Factorization):
+    version: ClassVar[int] = SOLVER_VERSION
+
+    bound: float | None = 4.0
+    max_steps: int = 5000
+    diagonal: bool = True
+    tie: str | None = None
+    start: str = "graph"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bound is not None:
+            self._check_number("bound")
+        self._check_integer("max_steps")
+        self._check_flag("diagonal")
+        self._check_choice("tie", (None, *TIES))
+        self._check_choice("start", ("graph", "noise"))
+
+    def _solve(self, graphs: GraphSet, run: Run, gamma: float, margin: float | None) -> Solution:
+        bound, from_graph = self.bound or math.inf, self.start == "graph"
+        problem = Problem(self.k, gamma, bound, margin, self.max_steps, 0.0, self.tie, self.diagonal, from_graph)
+        return solve(graphs, problem, run)
+
+    def _own_rows(self, factors: np.ndarray) -> np.ndarray:
+        return factors if self.tie is None else np.ascontiguousarray(factors[:, self.k :])
+
+
+@dataclass(frozen=True, kw_only=True)
+class LPCA(_Logistic):
+    """Logistic PCA of the adjacency matrix (Chanpuriya et al., 2020, https://arxiv.org/abs/2006.05592).
+
+    With S = 2A − 1, it minimises ``Σ_ij softplus(−S_ij (L Rᵀ)_ij)``: a sum over all n² entries, the
+    diagonal included. Node i is encoded as row i of L followed by row i of R.
+
+    Args:
+        k: The number of columns in each factor. The encoding has 2k. Default 8.
+        margin: A graph is done once every ``S_ij (L Rᵀ)_ij`` is at least this, which makes its
+            reconstruction exact. ``None`` minimises to convergence. Default 1.
+        bound: Every entry of L and R stays within ± this. ``None`` sets no limit. Default 4.
+        max_steps: The most steps spent on one graph, restarts included. Default 5000.
+        normalize: Scale each node's encoding to unit length. Default false.
+        logits: Also give L Rᵀ as a pair feature, which models add to their attention. Default false.
+        diagonal: Whether the entries with i = j count. Default true.
+        tie: Leave one matrix free, and encode a node as its row of R alone. ``"fixed"`` gives all graphs the same L;
+            ``"signs"`` makes R equal to L with every other column negated, which suits only undirected graphs.
+            Default ``None``.
+        start: ``"graph"``, the default, builds the starting point from the graph's edges and degrees, which saves
+            steps. ``"noise"`` uses only its density.
+
+    Example:
+        >>> import networkx, lpcaenc
+        >>> result = lpcaenc.encode([networkx.cycle_graph(6)], lpcaenc.LPCA(k=4))
+        >>> tuple(result[0].shape), float(result.stats.error[0])
+        ((6, 8), 0.0)
+    """
+
+    margin: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.margin is not None:
+            self._check_number("margin")
+
+    def _factorize(self, graphs: GraphSet, run: Run) -> Solution:
+        return self._solve(graphs, run, 0.0, self.margin)
+
+
+@dataclass(frozen=True)
+class LPCASim(_Logistic):
+    """LPCA with a term that pulls together the rows of nodes with similar neighbourhoods.
+
+    It adds ``γ/2 Σ_ij (‖l_i − l_j‖² + ‖r_i − r_j‖²) / (d_ij + 1)²`` to the objective of :class:`LPCA`, where
+    d_ij counts the nodes that exactly one of i and j points to, and minimises to convergence.
+
+    Args:
+        k: The number of columns in each factor. The encoding has 2k. Default 8.
+        gamma: The weight γ. More gives smoother encodings and a worse reconstruction. Default 0.4.
+        bound: Every entry of L and R stays within ± this. ``None`` sets no limit. Default 4.
+        max_steps: The most steps spent on one graph. Default 5000.
+        normalize: Scale each node's encoding to unit length. Default true.
+        logits, diagonal, tie, start: As in :class:`LPCA`.
+    """
+
+    gamma: float = 0.4
+    _: KW_ONLY
+    normalize: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_number("gamma", allow_zero=True)
+
+    def _factorize(self, graphs: GraphSet, run: Run) -> Solution:
+        return self._solve(graphs, run, self.gamma, None)
+
+
+@dataclass(frozen=True)
+class TSVD(_Factorization):
+    """The truncated singular value decomposition: L = U_k Σ_k and R = V_k.
+
+    Columns beyond the rank of A are zero. In each column of R the first entry of largest magnitude is positive.
+
+    Args:
+        k: The number of columns in each factor. The encoding has 2k. Default 8.
+        normalize: Scale each node's encoding to unit length. Default false.
+        logits: Also give L Rᵀ as a pair feature. Default false.
+    """
+
+    def _factorize(self, graphs: GraphSet, run: Run) -> Solution:
+        return truncated_svd(graphs, self.k, run)

@@ -1,0 +1,1 @@
+"""What the driver runs next: starts, schedules, scales and the rank search."""

@@ -1,0 +1,1 @@
+"""Attention within each graph of a batch."""

@@ -1,0 +1,54 @@
+"""From node states to one prediction per graph."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from lpcaenc.core.checks import check_choice, check_integers
+from lpcaenc.models.inputs.encoders import graph_of_nodes
+
+
+class _UnitNorm(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.normalize(x, dim=-1)
+
+
+# The hidden part of each head for a given width, and the width that it ends with.
+_HEADS: dict[str, Callable[[int], tuple[list[nn.Module], int]]] = {
+    "linear": lambda d: ([], d),
+    "mlp": lambda d: ([nn.Linear(d, d), nn.ReLU()], d),
+    "unit_norm": lambda d: ([nn.Linear(d, d), nn.ReLU(), _UnitNorm()], d),
+    "halving": lambda d: ([nn.Linear(d, d // 2), nn.ReLU(), nn.Linear(d // 2, d // 4), nn.ReLU()], d // 4),
+}
+
+
+class Readout(nn.Module):
+    """Pools each graph's nodes by ``"sum"`` or ``"mean"`` and applies a head.
+
+    The heads are ``"linear"``, ``"mlp"`` (one hidden layer), ``"unit_norm"`` (the same, with the hidden vector
+    scaled to unit length) and ``"halving"`` (hidden layers of a half and a quarter of the width).
+    """
+
+    def __init__(self, width: int, num_outputs: int, pooling: str, head: str) -> None:
+        super().__init__()
+        check_choice("pooling", pooling, ("sum", "mean"))
+        check_choice("head", head, _HEADS)
+        check_integers(1, num_outputs=num_outputs)
+        check_integers(4 if head == "halving" else 1, width=width)
+        self.pooling = pooling
+        hidden_layers, hidden_width = _HEADS[head](width)
+        self.head = nn.Sequential(*hidden_layers, nn.Linear(hidden_width, num_outputs))
+        self.offset, self.scale = nn.Buffer(torch.zeros(num_outputs)), nn.Buffer(torch.ones(num_outputs))
+
+    def scale_like(self, targets: Tensor) -> None:
+        """Give the outputs the mean and spread of ``[graphs, outputs]``, so that the targets' unit does not matter."""
+        self.offset.copy_(targets.nanmean(0).nan_to_num())
+        spread = (targets - self.offset).square().nanmean(0).sqrt()
+        self.scale.copy_(spread.where(spread > 0, 1))
+
+    def forward(self, h: Tensor, batch: Data) -> Tensor:
+        graph, num_graphs = graph_of_nodes(batch)
+        return self.head(scatter(h, graph, dim_size=num_graphs, reduce=self.pooling)) * self.scale + self.offset

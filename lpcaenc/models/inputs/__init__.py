@@ -1,0 +1,1 @@
+"""What a model reads from a batch, and how it is embedded."""
