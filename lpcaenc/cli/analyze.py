@@ -6,16 +6,16 @@ import time
 from omegaconf import DictConfig
 
 from lpcaenc.analysis import by_size, encoding_similarity, write_csv
-from lpcaenc.cli import job
+from lpcaenc.cli import data, job
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
 
 
 def run(cfg: DictConfig) -> float | None:
     """Run one job and return the rank correlation, which is what a sweeper would maximise."""
     encodings = job.job_encodings(cfg)
-    dataset = job.job_dataset(cfg)
+    dataset = data.job_dataset(cfg)
     encodings = job.fitted(cfg, encodings, dataset)
-    graphs = job.chosen_graphs(cfg, dataset)
+    graphs = data.chosen_graphs(cfg, dataset)
     result = job.encode_graphs(cfg, graphs, encodings)
     start = time.perf_counter()
     similarity = encoding_similarity(graphs, result, device=job.job_device(cfg), progress=cfg.progress)

@@ -3,7 +3,7 @@
 import numpy as np
 from omegaconf import DictConfig
 
-from lpcaenc.cli import job
+from lpcaenc.cli import data, job
 from lpcaenc.cli.predict import attach_encoding
 from lpcaenc.cli.summary import log_summary
 from lpcaenc.datasets.labels import node_labels
@@ -16,8 +16,7 @@ _MOST_NODES = 1000
 
 def run(cfg: DictConfig) -> None:
     trained = TrainedModel.load(job.read_path(cfg, "checkpoint"))
-    dataset = job.job_dataset(cfg)
-    trained.check_features(dataset)
+    dataset = data.dataset_for(cfg, trained)
     originals = range(len(dataset.graphs)) if dataset.source_positions is None else dataset.source_positions.tolist()
     if type(cfg.graph) is not int or cfg.graph not in originals:
         raise ValueError(f"{dataset.name} has no graph {cfg.graph!r}; it has {len(originals):,}, counted from 0")

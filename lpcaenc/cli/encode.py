@@ -4,7 +4,7 @@ import time
 
 from omegaconf import DictConfig
 
-from lpcaenc.cli import job
+from lpcaenc.cli import data, job
 from lpcaenc.cli.dispatch import is_first_rank
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
 
@@ -13,7 +13,7 @@ def run(cfg: DictConfig) -> float | None:
     """Run one job and return its mean error, which is what a sweeper would minimise."""
     encodings = job.job_encodings(cfg)
     export_npz = job.read_flag(cfg, "export_npz")
-    dataset = job.job_dataset(cfg)
+    dataset = data.job_dataset(cfg)
     encodings = job.fitted(cfg, encodings, dataset)
     start = time.perf_counter()
     result = job.encode_graphs(
@@ -25,7 +25,7 @@ def run(cfg: DictConfig) -> float | None:
 
     if export_npz:
         result.export_npz(job.output_dir() / "encodings.npz")
-    job.write_origins(dataset)
+    job.write_tables(data.origin_tables(dataset))
     metrics = error_metrics(result) | {"seconds": seconds}
     metrics |= {"backend": result.backend, "device": result.device, "from_cache": result.from_cache}
     job.write_metrics({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})

@@ -6,7 +6,7 @@ from omegaconf import DictConfig
 
 from lpcaenc.analysis import by_size, write_csv
 from lpcaenc.api import find_rank
-from lpcaenc.cli import job
+from lpcaenc.cli import data, job
 from lpcaenc.cli.summary import error_metrics, log_summary
 from lpcaenc.encodings import LPCA, TSVD, Encoding
 
@@ -19,8 +19,8 @@ def run(cfg: DictConfig) -> float | None:
         raise ValueError(f"method must be lpca or tsvd; got {cfg.method!r}")
     settings = {name: cfg[name] for name in ("min_rank", "max_rank", "effort", "diagonal")} | job.run_settings(cfg)
     find_rank([], METHODS[cfg.method], **settings)  # A bad setting should fail at once.
-    dataset = job.job_dataset(cfg)
-    graphs = job.chosen_graphs(cfg, dataset)
+    dataset = data.job_dataset(cfg)
+    graphs = data.chosen_graphs(cfg, dataset)
     start = time.perf_counter()
     result = find_rank(graphs, METHODS[cfg.method], **settings)
     seconds = time.perf_counter() - start

@@ -7,10 +7,9 @@ import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from lpcaenc.cli import job
+from lpcaenc.cli import data, job
 from lpcaenc.cli.dispatch import is_first_rank
 from lpcaenc.cli.summary import log_summary
-from lpcaenc.datasets import FeatureSpec, GraphDataset, with_fold, with_targets
 from lpcaenc.models import Embedding, Inputs
 from lpcaenc.training import TrainingSettings, fit, fit_and_retrain
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME
@@ -28,7 +27,7 @@ def run(cfg: DictConfig) -> float:
     build_model = instantiate(cfg.model, _partial_=True)
     build_model(Inputs(encoding_channels=1), 1)  # A bad model setting should fail before the encoding is computed.
 
-    dataset = _labelled_dataset(cfg)
+    dataset = data.labelled_dataset(cfg)
     encoded = job.encode_graphs(cfg, dataset.graphs, job.fitted(cfg, encodings, dataset))
     embedding = replace(embedding.sized_for(encoded.width), all_pairs=embedding.all_pairs and encoded.has_all_pairs)
     inputs = Inputs(dataset.node_features, dataset.edge_features, encoded.width, encoded.channels, embedding)
@@ -56,25 +55,10 @@ def run(cfg: DictConfig) -> float:
         **flags,
     )
     if is_first_rank():
-        job.write_origins(dataset)
+        job.write_tables(data.origin_tables(dataset))
         summary = {name: value for name, value in vars(result).items() if name != "history"}
         job.write_metrics(summary | result.history[["seconds", "cpu_seconds"]].sum().to_dict())
         scores = {split: f"{summary[split]:.4f}" for split in ("train", "val", "test")}
         when = f"at epoch {result.best_epoch}" if cfg.protocol == "best_epoch" else "over the last epochs"
         log_summary(f"{result.metric} {when} on {dataset.name}", scores | {"parameters": f"{result.parameters:,}"})
     return result.val
-
-
-def _labelled_dataset(cfg: DictConfig) -> GraphDataset:
-    dataset = job.job_dataset(cfg)
-    if not job.read_flag(cfg, "edge_features"):
-        dataset = replace(dataset, edge_features=FeatureSpec())
-    if dataset.file is not None:
-        settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
-        dataset = with_targets(dataset, *(settings[name] for name in ("targets", "task", "split", "split_seed")))
-    if not dataset.splits:
-        raise ValueError(f"{dataset.name} does not have one target for each graph, which training needs")
-    if cfg.fold is None:
-        return dataset
-    file = None if cfg.folds.file is None else job.read_path(cfg, "folds.file")
-    return with_fold(dataset, cfg.fold, cfg.folds.count, cfg.folds.seed, file)

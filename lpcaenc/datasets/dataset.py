@@ -1,7 +1,7 @@
 """What every dataset looks like once it is loaded."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
@@ -56,6 +56,7 @@ class GraphDataset:
         source_positions: Each graph's 0-based position in the original files, or ``None`` if their order is kept.
         output_names: The names of the targets, labels or classes, where they are known.
         file: The user's file that the graphs were read from.
+        codes: How a user's attributes became features, as JSON values. A checkpoint keeps them for ``predict``.
     """
 
     name: str
@@ -68,3 +69,4 @@ class GraphDataset:
     source_positions: Tensor | None = None
     output_names: list[str] | None = None
     file: GraphFile | None = None
+    codes: dict[str, Any] | None = None

@@ -156,7 +156,7 @@ def _describe(dataset: GraphDataset) -> dict[str, Any]:
     # The digest keeps a resume from going on with other targets or splits.
     arrays = [dataset.graphs._data.y, *(dataset.splits[split] for split in SPLITS)]
     digest = xxhash.xxh3_64_hexdigest(b"|".join(array.numpy(force=True).tobytes() for array in arrays))
-    names = ("task", "num_outputs", "output_names")
+    names = ("task", "num_outputs", "output_names", "codes")
     return {"dataset": dataset.name, "targets_and_splits": digest} | {name: getattr(dataset, name) for name in names}
 
 

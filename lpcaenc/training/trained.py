@@ -12,7 +12,7 @@ from torch_geometric.data import InMemoryDataset
 
 from lpcaenc import encodings, models
 from lpcaenc.core.devices import find_device
-from lpcaenc.datasets import FeatureSpec, GraphDataset
+from lpcaenc.datasets import FeatureSpec
 from lpcaenc.encodings import Encoding
 from lpcaenc.models import Embedding, Inputs
 from lpcaenc.training.checkpoint import load_checkpoint
@@ -49,16 +49,6 @@ class TrainedModel:
         return cls(
             model.eval(), inputs, [_encoding(one) for one in run["encoding"]["encodings"]], run["encoding"]["seed"], run
         )
-
-    def check_features(self, dataset: GraphDataset) -> None:
-        for kind in ("node", "edge"):
-            trained, given = (getattr(side, f"{kind}_features") for side in (self.inputs, dataset))
-            fits = (trained.width, len(trained.vocab_sizes)) == (given.width, len(given.vocab_sizes))
-            if trained.width and not (fits and np.less_equal(given.vocab_sizes, trained.vocab_sizes).all()):
-                raise ValueError(
-                    f"the model was trained on {self.run['dataset']}, whose {kind} features are {trained}; "
-                    f"those of {dataset.name} are {given}"
-                )
 
     @torch.no_grad()
     def predict(self, graphs: InMemoryDataset, device: str = "auto") -> pd.DataFrame:

@@ -8,7 +8,7 @@ from hydra import compose, initialize_config_module
 from hydra.utils import get_class, instantiate
 
 import lpcaenc
-from lpcaenc.cli import job, main
+from lpcaenc.cli import data, main
 from lpcaenc.datasets import DATASET_NAMES, load_dataset
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -68,12 +68,12 @@ def test_encoding_without_a_reconstruction_has_no_error(lpcaenc_encode):
 
 
 def test_sweep_runs_every_combination_and_loads_the_dataset_once(lpcaenc_encode):
-    job._load_once.cache_clear()
+    data._load_once.cache_clear()
     folders = lpcaenc_encode("-m", "encoding.k=2,3", "encoding.gamma=0.2,0.8")
     assert len({folder.parent for folder in folders}) == 1
     settings = [lpcaenc.load(folder / "encodings").metadata["encodings"][0]["settings"] for folder in folders]
     assert [(one["k"], one["gamma"]) for one in settings] == [(2, 0.2), (2, 0.8), (3, 0.2), (3, 0.8)]
-    assert job._load_once.cache_info().misses == 1
+    assert data._load_once.cache_info().misses == 1
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_sweep_reports_each_bad_job_and_finishes_the_rest(lpcaenc_encode, tmp_pa
 
 
 def test_a_fault_of_the_program_keeps_its_traceback(lpcaenc_encode, monkeypatch, capsys):
-    monkeypatch.setattr(job, "job_dataset", lambda cfg: 1 / 0)
+    monkeypatch.setattr(data, "job_dataset", lambda cfg: 1 / 0)
     with pytest.raises(SystemExit):
         lpcaenc_encode()
     assert "Traceback" in capsys.readouterr().err
