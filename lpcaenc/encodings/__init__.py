@@ -8,6 +8,7 @@ from .baselines.laplacian import LapPE
 from .baselines.mose import MoSE
 from .baselines.random_walks import RRWP, RWSE
 from .lpca.factorizations import LPCA, TSVD, LPCASim
+from .lpca.flow import LPCAFlow, Resistance
 from .lpca.invariant import LPCAInv
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Diffusion",
     "Encoding",
     "Features",
+    "LPCAFlow",
     "LPCAInv",
     "LPCAKernel",
     "LPCASim",
@@ -28,4 +30,5 @@ __all__ = [
     "NoEncoding",
     "PStep",
     "RandomFeatures",
+    "Resistance",
 ]

@@ -112,10 +112,12 @@ class Encoding(ABC):
             raise self._refusal(name, f"an integer from {least} to {most}" if most else f"an integer ≥ {least}")
         object.__setattr__(self, name, int(value))
 
-    def _check_number(self, name: str, *, allow_zero: bool = False) -> None:
+    def _check_number(self, name: str, *, allow_zero: bool = False, allow_auto: bool = False) -> None:
         value = getattr(self, name)
+        if allow_auto and isinstance(value, str) and value == "auto":
+            return
         if not _is_finite(value) or value < 0 or (value == 0 and not allow_zero):
-            raise self._refusal(name, f"a finite number {'≥' if allow_zero else '>'} 0")
+            raise self._refusal(name, f"a finite number {'≥' if allow_zero else '>'} 0" + " or 'auto'" * allow_auto)
         object.__setattr__(self, name, float(value))
 
     def _check_numbers(self, name: str) -> None:

@@ -72,6 +72,11 @@ class GraphBatch:
         """Where the real nodes lie among the batch's ``len(self) * size`` rows."""
         return ranges(np.arange(len(self)) * self.size, self.num_nodes)
 
+    @property
+    def rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """What a CPU kernel takes: the collection's ``node_ptr``, ``row_ptr`` and ``targets``, and the indices."""
+        return self.graphs.node_ptr, self.graphs.row_ptr, self.graphs.targets, self.indices
+
     def mask(self, device: torch.device) -> torch.Tensor:
         """Return ``[graphs, size]``, true at real nodes."""
         return torch.arange(self.size, device=device) < torch.from_numpy(self.num_nodes).to(device)[:, None]
@@ -101,7 +106,7 @@ class GraphBatch:
         graphs, n = self.graphs, self.num_nodes
         ones, starts = graphs.num_edges[self.indices], offsets(n)[:-1]
         out_degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]
-        in_degrees = np.bincount(np.repeat(starts, ones) + graphs.targets[self._edge_rows()], minlength=n.sum())
+        in_degrees = np.bincount(np.repeat(starts, ones) + graphs.targets[self.edge_rows], minlength=n.sum())
         first, second = (np.add.reduceat(one**2, starts) / n - (ones / n) ** 2 for one in (out_degrees, in_degrees))
         return first, second
 
@@ -119,6 +124,10 @@ class GraphBatch:
     def write_pairs(self, out: np.ndarray, padded: torch.Tensor) -> None:
         """Copy the real pairs of ``[graphs, size, size, channels]`` into the collection's ``[pairs, channels]``."""
         values, starts = padded.numpy(force=True), self.graphs.pair_ptr[self.indices]
+        if len(self) == 1:  # Only a lone graph can be so large that a temporary copy matters.
+            n = self.num_nodes[0]
+            out[starts[0] : starts[0] + n * n].reshape(n, n, out.shape[1])[:] = values[0, :n, :n]
+            return
         for n in np.unique(self.num_nodes):
             members = self.num_nodes == n
             windows = sliding_window_view(out, n * n, axis=0, writeable=True).mT
@@ -126,15 +135,17 @@ class GraphBatch:
 
     def write_edges(self, out: np.ndarray, padded: torch.Tensor) -> None:
         """Copy the edges of ``[graphs, size, size, channels]`` into the collection's ``[edges, channels]``."""
-        out[self._edge_rows()] = padded.flatten(end_dim=1)[self.edges(padded.device)].numpy(force=True)
+        out[self.edge_rows] = padded.flatten(end_dim=1)[self.edges(padded.device)].numpy(force=True)
 
-    def _edge_rows(self) -> np.ndarray:
+    @cached_property
+    def edge_rows(self) -> np.ndarray:
+        """Where the edges lie in the collection."""
         return ranges(self.graphs.edge_ptr[self.indices], self.graphs.num_edges[self.indices])
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
         degrees = self.graphs.row_ptr[self.node_rows + 1] - self.graphs.row_ptr[self.node_rows]
-        return np.repeat(self.padded_rows, degrees), self.graphs.targets[self._edge_rows()]
+        return np.repeat(self.padded_rows, degrees), self.graphs.targets[self.edge_rows]
 
 
 def padded_sizes(num_nodes: np.ndarray) -> np.ndarray:

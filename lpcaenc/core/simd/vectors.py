@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, type_callable
@@ -68,7 +69,34 @@ def _emit_minimum(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _emit_power_of_two(builder: Any, x: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(x, INTS), lane_constants([23] * LANES)), FLOATS)
+    return builder.bitcast(builder.shl(builder.bitcast(x, INTS), _integers(23)), FLOATS)
+
+
+def _integers(value: int) -> Any:
+    return lane_constants([value] * LANES)
+
+
+def _emit_exponent(builder: Any, x: Any) -> Any:
+    above_root = builder.sub(builder.bitcast(x, INTS), _integers(0x3F3504F3))  # the bits of √½
+    return builder.sitofp(builder.ashr(above_root, _integers(23)), FLOATS)
+
+
+def _emit_half(builder: Any, x: Any) -> Any:
+    """Round to the nearest float16, ties to even. LLVM's own conversion needs a library where F16C is absent."""
+    size = emit_call(builder, "fabs", x)
+    bits = builder.bitcast(size, INTS)
+    is_odd = builder.and_(builder.lshr(bits, _integers(13)), _integers(1))
+    normal = builder.lshr(builder.add(builder.add(bits, _integers(0xFFF - (112 << 23))), is_odd), _integers(13))
+    # Floats near ½ are 2⁻²⁴ apart, as the subnormal halves are.
+    shifted = builder.bitcast(builder.fadd(size, FLOATS([0.5] * LANES)), INTS)
+    subnormal = builder.sub(shifted, _integers(126 << 23))
+    half = builder.select(builder.icmp_signed("<", bits, _integers(113 << 23)), subnormal, normal)
+    return builder.or_(half, builder.and_(builder.lshr(builder.bitcast(x, INTS), _integers(16)), _integers(0x8000)))
+
+
+def _emit_two_halves(builder: Any, a: Any, b: Any) -> Any:
+    word = builder.or_(_emit_half(builder, a), builder.shl(_emit_half(builder, b), _integers(16)))
+    return builder.bitcast(word, FLOATS)
 
 
 splat = _lanewise(lambda builder, x: x)
@@ -79,9 +107,15 @@ minimum = _lanewise(_emit_minimum)
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 #: ``if_positive(x, a, b)`` is a where x > 0, and b elsewhere.
 if_positive = _lanewise(lambda builder, x, a, b: builder.select(builder.fcmp_ordered(">", x, FLOATS(None)), a, b))
+copysign = _lanewise(lambda builder, size, sign: emit_call(builder, "copysign", size, sign))
+#: Each lane's 32 bits hold a and then b as float16. Both must be within its range.
+two_halves = _lanewise(_emit_two_halves)
+# The integer nearest to log2(x).
+_exponent = _lanewise(_emit_exponent)
 # The float whose exponent field is the lowest bits of x.
 _power_of_two = _lanewise(_emit_power_of_two)
 
+_CACHE_LINE = 64
 LOG2_E = math.log2(math.e)
 # Adding this rounds a number, and leaves the integer in the lowest bits, biased as an exponent is.
 _ROUNDER = 1.5 * 2**23 + 127
@@ -108,6 +142,16 @@ def exp2_as_ratio(x: Any) -> tuple[Any, Any]:
     power, f = _split_power(x)
     even = f * f + 25.039107
     return (even + 8.6778388 * f) * power, even + -8.6778388 * f
+
+
+@njit(inline="always")
+def log(x: Any) -> Any:
+    """Return the natural logarithm of x ≥ 1, by the series of 2 atanh((m − 1) / (m + 1)) for its mantissa m."""
+    exponent = _exponent(x)
+    power = _power_of_two(exponent + _ROUNDER)
+    u = (x - power) / (x + power)
+    square = u * u
+    return exponent * (1 / LOG2_E) + u * (2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
 
 
 @intrinsic
@@ -193,3 +237,14 @@ def copy_lanes(typing: Any, bits: Any, source: Any, target: Any) -> Any:
         emit_intrinsic(builder, f"masked.store.v{LANES}f32.p0", ir.VoidType(), loaded, target, I32(4), mask)
 
     return types.void(types.uint32, source, target), emit
+
+
+@njit(error_model="numpy")
+def clear(values: Any, count: int) -> None:
+    for offset in range(0, count, LANES):
+        store(values, offset, splat(0.0))
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    memory = np.zeros(math.prod(shape) + _CACHE_LINE, dtype=np.float32)
+    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][: math.prod(shape)].reshape(shape)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from lpcaenc.core.simd.vectors import LANES
+from lpcaenc.core.simd.vectors import LANES, aligned_zeros
 from lpcaenc.factorize import tiles
 from lpcaenc.factorize.backends.base import Array, Backend, Report, Steps
 from lpcaenc.graphs import GraphBatch
@@ -15,7 +15,6 @@ from .layout import round_up
 from .similarity import build_programs
 from .spreading import spread_graphs
 
-_CACHE_LINE = 64
 _MOST_SHARED_PAIRS = 2**26
 
 
@@ -60,32 +59,23 @@ class NumbaBackend(Backend):
         problem = self.problem
         if not problem.gamma:
             return [np.empty((len(batch), 0), kind) for kind in (np.int32, np.int32, np.float32)]
-        return list(build_programs(*_rows(batch), problem.rank, problem.gamma, problem.ridge > 0))
+        return list(build_programs(*batch.rows, problem.rank, problem.gamma, problem.ridge > 0))
 
     def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
-        halves = _aligned_zeros(2, batch.size, round_up(self.problem.rank, LANES))
-        spread_graphs(*_rows(batch), factors, rounds, halves)
+        halves = aligned_zeros(2, batch.size, round_up(self.problem.rank, LANES))
+        spread_graphs(*batch.rows, factors, rounds, halves)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
         problem, factors = self.problem, state[0]
         moments = state[1:] or [factors[:0], factors[:0]]
-        scratch = _aligned_zeros(scratch_size(batch.size, problem.rank))
+        scratch = aligned_zeros(scratch_size(batch.size, problem.rank))
         is_tiled = batch.size >= tiles.TILED_FROM
         edge_bits = np.empty(batch.size * (1 if is_tiled else batch.size // LANES + 1) + LANES, dtype=np.uint16)
         cursors = np.empty(batch.size * is_tiled, dtype=np.int64)
         near_rows = np.empty((batch.size + LANES) * math.isfinite(steps.reach), dtype=np.int64)
         report = np.empty((len(Report._fields), len(batch)))
         advance_graphs(
-            *_rows(batch), *constants, factors, *moments, *steps, problem.weight_decay, problem.bound, problem.diagonal,
+            *batch.rows, *constants, factors, *moments, *steps, problem.weight_decay, problem.bound, problem.diagonal,
             scratch, edge_bits, cursors, near_rows, report,
         )  # fmt: skip
         return Report(*report)
-
-
-def _rows(batch: GraphBatch) -> tuple[np.ndarray, ...]:
-    return batch.graphs.node_ptr, batch.graphs.row_ptr, batch.graphs.targets, batch.indices
-
-
-def _aligned_zeros(*shape: int) -> np.ndarray:
-    memory = np.zeros(math.prod(shape) + _CACHE_LINE, dtype=np.float32)
-    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][: math.prod(shape)].reshape(shape)

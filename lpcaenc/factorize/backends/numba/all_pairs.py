@@ -11,6 +11,7 @@ from lpcaenc.core.simd.vectors import (
     LOG2_E,
     absolute,
     bits_below,
+    clear,
     exp2_as_ratio,
     if_bit,
     if_positive,
@@ -26,7 +27,7 @@ from lpcaenc.core.simd.vectors import (
 )
 from lpcaenc.factorize.backends.base import MARGIN_CAP
 
-from .layout import TILE, Work, block_edges, clear, eight_logits, left_of, vectors_at
+from .layout import TILE, Work, block_edges, eight_logits, left_of, vectors_at
 
 # A pull is used this many rows after its division starts, so that no multiply-add waits for it.
 _LAG = 8

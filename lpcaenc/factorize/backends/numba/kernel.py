@@ -7,6 +7,7 @@ from numba import njit
 
 from lpcaenc.core.simd.vectors import (
     LANES,
+    clear,
     if_bit,
     lane_sum,
     lanes_before,
@@ -21,7 +22,7 @@ from lpcaenc.core.simd.vectors import (
 )
 
 from .all_pairs import logistic_gradient, measure
-from .layout import TILE, Work, add_to_gradient, clear, mark_edges, padded_widths, read_panels, round_up, write_panels
+from .layout import TILE, Work, add_to_gradient, mark_edges, padded_widths, read_panels, round_up, write_panels
 from .near_pairs import near_gradient
 from .similarity import Program, run_program
 

@@ -11,7 +11,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from lpcaenc.core.simd.products import add_outer, transpose, zero_sums
-from lpcaenc.core.simd.vectors import LANES, copy_lanes, lanes_before, load, shift, splat, store
+from lpcaenc.core.simd.vectors import LANES, clear, copy_lanes, lanes_before, load, shift, store
 
 TILE = LANES * LANES
 
@@ -59,12 +59,6 @@ def vectors_at(w: Work, panels: Any, block: int, column: int) -> Any:
 def left_of(w: Work, node: int) -> Any:
     """Return where a node's row of L starts. Its entries are ``LANES`` apart."""
     return shift(w.factors, (node & -LANES) * w.width + (node & (LANES - 1)))
-
-
-@njit(error_model="numpy")
-def clear(values: Any, count: int) -> None:
-    for offset in range(0, count, LANES):
-        store(values, offset, splat(0.0))
 
 
 @njit(error_model="numpy")

@@ -10,6 +10,7 @@ from lpcaenc.core.simd.vectors import (
     LANES,
     LOG2_E,
     bits_below,
+    clear,
     exp2_as_ratio,
     if_bit,
     lane_min,
@@ -23,7 +24,7 @@ from lpcaenc.core.simd.vectors import (
 )
 from lpcaenc.factorize.backends.base import MARGIN_CAP
 
-from .layout import Work, add_to_gradient, block_edges, clear, eight_logits, left_of, round_up, vectors_at
+from .layout import Work, add_to_gradient, block_edges, eight_logits, left_of, round_up, vectors_at
 
 
 @njit(error_model="numpy")

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from lpcaenc.core.simd.vectors import LANES, absolute, lane_sum, load, pointer_to, rounded, shift, splat, store
+from lpcaenc.core.simd.vectors import LANES, absolute, clear, lane_sum, load, pointer_to, rounded, shift, splat, store
 from lpcaenc.factorize.spreading import GRID
 
-from .layout import clear, copy_rows
+from .layout import copy_rows
 
 
 @njit(error_model="numpy")

@@ -1,0 +1,2 @@
+_target_: lpcaenc.Resistance
+all_pairs: true
