@@ -6,4 +6,6 @@ rank: 8
 gamma: 0.4
 # regression, multiclass or multilabel. null: by the targets.
 task: null
+# random, or for graphs with a smiles attribute scaffold or scaffold_balanced.
+split: random
 split_seed: 0

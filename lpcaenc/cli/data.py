@@ -4,19 +4,29 @@ from dataclasses import fields, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.cli import job
-from lpcaenc.datasets import FeatureSpec, GraphDataset, from_file, from_pyg, load_dataset, with_fold, with_targets
-from lpcaenc.datasets.files import ReadOptions, read_cached
+from lpcaenc.datasets import (
+    FeatureSpec,
+    GraphDataset,
+    from_pyg,
+    load_dataset,
+    load_for_model,
+    load_graphs,
+    load_labelled,
+    with_fold,
+)
+from lpcaenc.datasets.files import ReadOptions
 
 if TYPE_CHECKING:
     from lpcaenc.training import TrainedModel
 
+# dataset.source is taken by PyG datasets, and dataset.target would be too like dataset.targets.
+_RENAMED = {"source": "source_column", "target": "target_column", "weight": "weight_column"}
 # The jobs of a sweep run in one process, and only the latest dataset is worth its memory.
 _load_once = lru_cache(maxsize=1)(load_dataset)
 
@@ -25,13 +35,24 @@ def job_dataset(cfg: DictConfig) -> GraphDataset:
     """Return the configured dataset. The jobs of a sweep share it, so it must not be changed."""
     settings = cfg.dataset
     if settings.name == "file":
-        options = ReadOptions(**{option.name: settings[option.name] for option in fields(ReadOptions)})
-        path = job.read_path(cfg, "dataset.path")
-        return from_file(path.name, read_cached(path, options, job.cache_dir(cfg)))
+        return load_graphs(job.read_path(cfg, "dataset.path"), **_reading(cfg))
     if settings.name == "pyg":
-        name = settings.source.get("name") or settings.source._target_.rpartition(".")[2]
-        return from_pyg(str(name), instantiate(settings.source, _convert_="all"), settings.task, settings.split_seed)
+        return from_pyg(*_pyg_source(settings), settings.task, settings.split_seed, settings.split)
     return _load_once(settings.name, job.read_path(cfg, "data_dir"))
+
+
+def _pyg_source(settings: DictConfig) -> tuple[str, Any]:
+    name = settings.source.get("name") or settings.source._target_.rpartition(".")[2]
+    return str(name), instantiate(settings.source, _convert_="all")
+
+
+def _reading(cfg: DictConfig) -> dict[str, Any]:
+    """Return the keywords that say how to read a file, without those that are left to their defaults."""
+    settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
+    options = {one.name: settings[_RENAMED.get(one.name, one.name)] for one in fields(ReadOptions)}
+    options["labels"] = None if settings["labels"] is None else job.read_path(cfg, "dataset.labels")
+    options |= {"cache_dir": job.cache_dir(cfg), "progress": job.run_settings(cfg)["progress"]}
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def chosen_graphs(cfg: DictConfig, dataset: GraphDataset) -> InMemoryDataset:
@@ -45,12 +66,16 @@ def chosen_graphs(cfg: DictConfig, dataset: GraphDataset) -> InMemoryDataset:
 
 
 def labelled_dataset(cfg: DictConfig) -> GraphDataset:
-    dataset = job_dataset(cfg)
+    settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
+    if cfg.fold is not None and (settings.get("split_seed") or settings.get("split", "random") != "random"):
+        raise ValueError("dataset.split and dataset.split_seed have no effect with fold; folds.seed decides the folds")
+    if settings["name"] == "file":
+        chosen = {name: settings[name] for name in ("targets", "task", "split", "split_seed")}
+        dataset = load_labelled(job.read_path(cfg, "dataset.path"), **chosen, **_reading(cfg))
+    else:
+        dataset = job_dataset(cfg)
     if not job.read_flag(cfg, "edge_features"):
         dataset = replace(dataset, edge_features=FeatureSpec())
-    if dataset.file is not None:
-        settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
-        dataset = with_targets(dataset, *(settings[name] for name in ("targets", "task", "split", "split_seed")))
     if not dataset.splits:
         raise ValueError(f"{dataset.name} does not have one target for each graph, which training needs")
     if cfg.fold is None:
@@ -61,20 +86,13 @@ def labelled_dataset(cfg: DictConfig) -> GraphDataset:
 
 def dataset_for(cfg: DictConfig, model: "TrainedModel") -> GraphDataset:
     """Return the configured dataset with the features that a trained model reads."""
-    dataset = job_dataset(cfg)
-    _check_features(model, dataset)
-    return dataset
-
-
-def _check_features(model: "TrainedModel", dataset: GraphDataset) -> None:
-    for kind in ("node", "edge"):
-        trained, given = (getattr(side, f"{kind}_features") for side in (model.inputs, dataset))
-        fits = (trained.width, len(trained.vocab_sizes)) == (given.width, len(given.vocab_sizes))
-        if trained.width and not (fits and np.less_equal(given.vocab_sizes, trained.vocab_sizes).all()):
-            raise ValueError(
-                f"the model was trained on {model.run['dataset']}, whose {kind} features are {trained}; "
-                f"those of {dataset.name} are {given}"
-            )
+    trained = model.run.get("codes"), model.inputs.node_features, model.inputs.edge_features
+    if cfg.dataset.name == "file":
+        return load_for_model(job.read_path(cfg, "dataset.path"), *trained, **_reading(cfg))
+    if cfg.dataset.name == "pyg":  # Its targets are not read, so they may be of a single class.
+        name, source = _pyg_source(cfg.dataset)
+        return load_for_model(replace(load_graphs(source), name=name), *trained)
+    return load_for_model(job_dataset(cfg), *trained)
 
 
 def origin_tables(dataset: GraphDataset) -> dict[str, pd.DataFrame]:

@@ -1,23 +1,131 @@
-"""Users' files and any PyG dataset, made ready for training."""
+"""Users' files and graphs, made ready for training."""
 
+import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data, Dataset
+from torch_geometric.data import Batch, Data
 
-from lpcaenc.datasets.dataset import MOLECULE_FEATURES, FeatureSpec, GraphDataset
-from lpcaenc.datasets.files import GraphFile
-from lpcaenc.datasets.splits import SPLITS, named_split, scaffold_split, stratified_split
+from lpcaenc.core.checks import check_integers
+from lpcaenc.datasets.dataset import ANY_MOLECULE_FEATURES, GraphDataset
+from lpcaenc.datasets.files import GraphFile, ReadOptions, read_cached
+from lpcaenc.datasets.files.objects import read_objects
+from lpcaenc.datasets.files.options import as_list
+from lpcaenc.datasets.files.progress import showing_progress
+from lpcaenc.datasets.label_table import join_labels
+from lpcaenc.datasets.pyg import describe_pyg, features_of, pyg_targets, smiles_of
+from lpcaenc.datasets.scaffolds import copies_of, scaffolds_of
+from lpcaenc.datasets.splits import SPLITS, balanced_scaffold_split, named_split, scaffold_split, stratified_split
 from lpcaenc.datasets.storage import FlatStorage
-from lpcaenc.datasets.targets import find_column, read_targets
+from lpcaenc.datasets.targets import Targets, column_named, read_targets
+from lpcaenc.graphs.conversion import Graphs, as_sequence
+
+PathLike: TypeAlias = str | os.PathLike[str]
+#: A path, what ``read_graphs`` returned, a PyG dataset, or a list of Data, NetworkX graphs, matrices or SMILES.
+GraphInput: TypeAlias = PathLike | Graphs
+
+_SEEDED_SPLITS = ("random", "scaffold_balanced")
+_COMPUTED_SPLITS = (*_SEEDED_SPLITS, "scaffold")
+
+
+def load_labelled(
+    graphs: GraphInput,
+    targets: Sequence[object] | str | None = None,
+    *,
+    labels: PathLike | None = None,
+    task: str | None = None,
+    split: str = "random",
+    split_seed: int = 0,
+    cache_dir: PathLike | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> GraphDataset:
+    """Return a user's graphs with their targets and splits.
+
+    The targets of PyG graphs are their ``y``, and those of NetworkX graphs are among their graph attributes.
+    See :func:`with_targets` for the settings of targets and splits, and :func:`load_graphs` for the others.
+    """
+    _check_split(split, split_seed)
+    with showing_progress(progress):
+        name, found = open_graphs(graphs, ReadOptions(**options), cache_dir, labels)
+        if isinstance(found, GraphFile):
+            skip_invalid = options.get("skip_invalid", False)
+            return with_targets(from_file(name, found), targets, task, split, split_seed, labels, skip_invalid)
+        if targets is not None or labels is not None:
+            raise ValueError("the targets of PyG graphs are their y, so targets and labels cannot be set")
+        dataset = from_pyg(name, found, task, split_seed, split)
+    if not dataset.splits:
+        raise ValueError(f"{name} does not have one target for each graph, which training needs")
+    return dataset
+
+
+def load_graphs(
+    graphs: GraphInput,
+    *,
+    labels: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> GraphDataset:
+    """Describe a user's graphs without targets or splits, which is enough to encode them.
+
+    Args:
+        graphs: A path, or any other :data:`GraphInput`.
+        labels: A table that is not read as a graph, though it may lie in their folder.
+        cache_dir: Where a file's graphs are kept for the next call.
+        progress: Whether to show a bar once reading has taken a second.
+        options: See :class:`~lpcaenc.datasets.files.ReadOptions`.
+    """
+    with showing_progress(progress):
+        name, found = open_graphs(graphs, ReadOptions(**options), cache_dir, labels)
+    return from_file(name, found) if isinstance(found, GraphFile) else describe_pyg(name, found)
+
+
+def open_graphs(
+    graphs: GraphInput, options: ReadOptions, cache_dir: PathLike | None, labels: PathLike | None
+) -> tuple[str, GraphFile | list[Data]]:
+    """Return a name for the graphs, and either their PyG objects or what reading them gave."""
+    if isinstance(graphs, str | os.PathLike):
+        cache, without = (None if one is None else Path(one).expanduser() for one in (cache_dir, labels))
+        path = Path(graphs).expanduser().absolute()
+        return path.name, read_cached(path, options, cache, without)
+    if isinstance(graphs, GraphFile):
+        return "graphs", graphs.on_its_own()
+    items = graphs.to_data_list() if isinstance(graphs, Batch) else list(as_sequence(graphs))
+    if items and not isinstance(items[0], Data):
+        return "graphs", read_objects(items, options)
+    if options.weight is False:
+        items = [Data.from_dict({key: value for key, value in item if key != "edge_weight"}) for item in items]
+    return "graphs", items
 
 
 def from_file(name: str, graphs: GraphFile) -> GraphDataset:
-    """Describe a file's graphs, without targets or splits: enough to encode them or to predict."""
-    features = MOLECULE_FEATURES if graphs.are_molecules else _features(FlatStorage.of(graphs))
-    return GraphDataset(name, graphs, {}, "regression", 0, *features, file=graphs)
+    """Describe a file's graphs, without targets or splits."""
+    storage = FlatStorage.of(graphs)
+    features = ANY_MOLECULE_FEATURES if graphs.are_molecules else features_of(storage)
+    codes = graphs.codes | {"weighted": "edge_weight" in storage.values}
+    return GraphDataset(name, graphs, {}, "regression", 0, *features, file=graphs, codes=codes)
+
+
+def from_pyg(
+    name: str, source: Graphs, task: str | None = None, split_seed: int = 0, split: str = "random"
+) -> GraphDataset:
+    """Describe any PyG dataset, with splits if each graph has a target. A scaffold split needs their ``smiles``.
+
+    Without a ``task``, one integer per graph is a class, zeros and ones are labels, and the rest is regression.
+    """
+    _check_split(split, split_seed)
+    if split not in _COMPUTED_SPLITS:
+        raise ValueError(f"the split of PyG graphs must be one of {', '.join(_COMPUTED_SPLITS)}; got {split!r}")
+    graphs = list(source)
+    dataset = describe_pyg(name, graphs)
+    found = pyg_targets(graphs, task)
+    return dataset if found is None else _with_computed_split(dataset, found, smiles_of(graphs), split, split_seed)
 
 
 def with_targets(
@@ -26,6 +134,8 @@ def with_targets(
     task: str | None = None,
     split: str = "random",
     split_seed: int = 0,
+    labels: PathLike | None = None,
+    skip_invalid: bool = False,
 ) -> GraphDataset:
     """Give the graphs of a file targets and splits. Graphs without any target are in no split.
 
@@ -33,100 +143,82 @@ def with_targets(
         dataset: What :func:`from_file` returned.
         targets: Column names, in any letter case. Default: the only column that could be one.
         task: ``regression``, ``multiclass`` or ``multilabel``. Default: by the values.
-        split: ``random`` or ``scaffold`` for 80 / 10 / 10, or a column that says train, val or test.
-        split_seed: Decides a random split.
+        split: ``random``, ``scaffold`` or ``scaffold_balanced`` for 80 / 10 / 10, or a column that says train, val
+            or test.
+        split_seed: Decides a ``random`` or ``scaffold_balanced`` split.
+        labels: A table with a row for each file of a folder, which holds the columns in place of the files.
+        skip_invalid: Only warn of its rows and of files that have no partner.
     """
-    assert dataset.file is not None
-    table = dataset.file.origins
-    if task is None and targets is None and list(table.columns[2:]) == ["label"]:  # a TU folder's classes
-        task = "multiclass" if table["label"].str.fullmatch(r"-?\d+").all() else None
-    names = (
-        targets if targets is None or (isinstance(targets, Sequence) and not isinstance(targets, str)) else [targets]
-    )
-    found = read_targets(table, names, task, exclude=split)
+    _check_split(split, split_seed)
+    file = dataset.file
+    assert file is not None
+    table = file.origins
+    if labels is not None:
+        table = join_labels(table["file"].tolist(), Path(labels).expanduser(), skip_invalid)
+    names = None if targets is None else as_list(targets)
+    if names is None and labels is None:
+        if task is None and list(table.columns[2:]) == ["label"]:  # a TU folder's classes
+            task = "multiclass" if table["label"].str.fullmatch(r"[-+]?\d+").all() else None
+        names = list(table.columns[2:]) if file.format == "ogb" else None
+    found = read_targets(table, names, task, exclude=[split, file.smiles_column])
+    smiles = file.origins[file.smiles_column].tolist() if file.are_molecules else None
+    if split in _COMPUTED_SPLITS:
+        return _with_computed_split(dataset, found, smiles, split, split_seed)
+    parts = named_split(table.iloc[_labelled(found.values).numpy()], column_named(table, split))
+    dataset = _with_parts(replace(dataset, copies=None if smiles is None else copies_of(smiles)), found, parts)
+    _warn_of_leaks(dataset, split)
+    return dataset
+
+
+def _check_split(split: str, seed: int) -> None:
+    check_integers(0, split_seed=seed)
+    if seed and split not in _SEEDED_SPLITS:
+        raise ValueError(f"split_seed has no effect on split={split}; only random and scaffold_balanced take a seed")
+
+
+def _with_computed_split(
+    dataset: GraphDataset, found: Targets, smiles: list[str] | None, split: str, seed: int
+) -> GraphDataset:
     labelled = _labelled(found.values)
-    if split == "scaffold":
-        if not dataset.file.are_molecules:
-            raise ValueError("a scaffold split needs molecules")
-        parts = scaffold_split(table["smiles"].iloc[labelled.numpy()])
-    elif split == "random":
-        parts = _random_split(found.values[labelled], split_seed)
+    copies = None if smiles is None else copies_of(smiles)
+    if split == "random":
+        parts = stratified_split(_strata(found.values[labelled]), seed, None if copies is None else copies[labelled])
+    elif smiles is None:
+        raise ValueError("a scaffold split needs molecules")
     else:
-        parts = named_split(table.iloc[labelled.numpy()], find_column(table, split))
-    storage = FlatStorage.of(dataset.graphs)
-    storage.values["y"], storage.slices["y"] = found.values, torch.arange(len(table) + 1)
-    splits = {name: labelled[part] for name, part in zip(SPLITS, parts, strict=True)}
+        scaffolds = scaffolds_of([smiles[position] for position in labelled.tolist()])
+        parts = scaffold_split(scaffolds) if split == "scaffold" else balanced_scaffold_split(scaffolds, seed)
+    return _with_parts(replace(dataset, copies=copies), found, parts)
+
+
+def _with_parts(dataset: GraphDataset, found: Targets, parts: list[Tensor]) -> GraphDataset:
+    """``parts`` are positions among the graphs that have a target."""
+    storage, labelled = FlatStorage.of(dataset.graphs), _labelled(found.values)
+    storage.values["y"], storage.slices["y"] = found.values, torch.arange(len(storage) + 1)
     return replace(
         dataset,
         graphs=storage.to_dataset(),
-        splits=splits,
+        splits={name: labelled[part] for name, part in zip(SPLITS, parts, strict=True)},
         task=found.task,
         num_outputs=len(found.names),
         output_names=found.names,
     )
 
 
-def from_pyg(name: str, source: Dataset, task: str | None = None, split_seed: int = 0) -> GraphDataset:
-    """Describe any PyG dataset, with a random 80 / 10 / 10 split if each graph has a target.
-
-    Without a ``task``, one integer per graph is a class, zeros and ones are labels, and the rest is regression.
-    """
-    graphs = [_standard_form(graph) for graph in source]
-    if not graphs:
-        raise ValueError(f"{name} has no graphs")
-    targets = [graph.pop("y") for graph in graphs if "y" in graph]
-    storage = FlatStorage.collate(graphs)
-    dataset = GraphDataset(name, storage.to_dataset(), {}, "regression", 0, *_features(storage))
-    if len(graphs) < 3 or len(targets) < len(graphs) or len({len(target) for target in targets}) > 1:
-        return dataset
-
-    y = torch.stack(targets)
-    if task is None:
-        is_binary = torch.isin(y[~y.isnan()], torch.tensor([0, 1])).all()
-        task = (
-            "multiclass"
-            if y.size(1) == 1 and not y.is_floating_point()
-            else "multilabel"
-            if is_binary
-            else "regression"
-        )
-    y = y.flatten().long() if task == "multiclass" else y.float()
-    storage.values["y"], storage.slices["y"] = y, torch.arange(len(y) + 1)
-    labelled = _labelled(y)
-    splits = {name: labelled[part] for name, part in zip(SPLITS, _random_split(y[labelled], split_seed), strict=True)}
-    outputs = int(y.max()) + 1 if task == "multiclass" else y.size(1)
-    return replace(dataset, graphs=storage.to_dataset(), splits=splits, task=task, num_outputs=outputs)  # type: ignore[arg-type]
-
-
-def _standard_form(graph: Data) -> Data:
-    if not isinstance(graph, Data) or graph.edge_index is None:
-        raise ValueError(f"each item of the dataset must be a PyG Data with an edge_index; got {type(graph).__name__}")
-    standard = Data(x=torch.empty(graph.num_nodes, 0), edge_index=graph.edge_index)
-    for key in ("x", "edge_attr"):
-        if isinstance(values := graph.get(key), Tensor):
-            values = values.float() if values.is_floating_point() else values.long()
-            standard[key] = values.unsqueeze(1) if values.dim() == 1 else values.flatten(1)
-    if graph.y is not None:
-        standard.y = torch.as_tensor(graph.y).flatten()
-    return standard
-
-
-def _features(storage: FlatStorage) -> tuple[FeatureSpec, FeatureSpec]:
-    def describe(values: Tensor | None) -> FeatureSpec:
-        if values is None or values.numel() == 0:
-            return FeatureSpec()
-        if values.is_floating_point() or values.min() < 0:
-            return FeatureSpec(width=values.size(1))
-        return FeatureSpec.categorical(*(values.amax(0) + 1).tolist())
-
-    return describe(storage.values.get("x")), describe(storage.values.get("edge_attr"))
+def _warn_of_leaks(dataset: GraphDataset, column: str) -> None:
+    """A split that the user has written down is kept as it is."""
+    if dataset.copies is not None:
+        train, _, test = (dataset.copies[dataset.splits[name]] for name in SPLITS)
+        if leaks := int(torch.isin(test, train).sum()):
+            warnings.warn(f"by the column {column}, {leaks:,} test molecules are also training molecules", stacklevel=3)
 
 
 def _labelled(y: Tensor) -> Tensor:
     return (y >= 0 if y.dim() == 1 else ~y.isnan().all(1)).nonzero().flatten()
 
 
-def _random_split(y: Tensor, seed: int) -> list[Tensor]:
-    if y.dim() == 2:  # One binary label is worth stratifying by, so that each split has both of its values.
-        y = y[:, 0] if y.size(1) == 1 and len(y.unique()) == 2 else torch.zeros(len(y))
-    return stratified_split(y, seed)
+def _strata(y: Tensor) -> Tensor:
+    if y.dim() == 1:
+        return y
+    # One binary label is worth stratifying by, so that each split has both of its values.
+    return y[:, 0] if y.size(1) == 1 and len(y.unique()) == 2 else torch.zeros(len(y))

@@ -8,6 +8,7 @@ from torch_geometric.data import InMemoryDataset
 from torch_geometric.utils.smiles import e_map, x_map
 
 from lpcaenc.datasets.files import GraphFile
+from lpcaenc.datasets.files.molecules import ATOM_CODES, BOND_CODES
 
 Task = Literal["regression", "multiclass", "multilabel"]
 #: The target of a graph without a class. Other tasks mark a missing target with NaN.
@@ -37,6 +38,8 @@ MOLECULE_FEATURES = (
     FeatureSpec.categorical(*map(len, x_map.values())),
     FeatureSpec.categorical(*map(len, e_map.values())),
 )
+#: The same, with a last code for the values that PyG has none for. Users' molecules get these.
+ANY_MOLECULE_FEATURES = (FeatureSpec.categorical(*ATOM_CODES), FeatureSpec.categorical(*BOND_CODES))
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class GraphDataset:
         output_names: The names of the targets, labels or classes, where they are known.
         file: The user's file that the graphs were read from.
         codes: How a user's attributes became features, as JSON values. A checkpoint keeps them for ``predict``.
+        copies: A number for each graph that copies of one molecule share, so that they can share a split.
     """
 
     name: str
@@ -70,3 +74,4 @@ class GraphDataset:
     output_names: list[str] | None = None
     file: GraphFile | None = None
     codes: dict[str, Any] | None = None
+    copies: Tensor | None = None

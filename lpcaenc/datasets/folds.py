@@ -24,7 +24,8 @@ def with_fold(
     labelled = torch.cat(list(dataset.splits.values())).sort().values
     if file is None:
         classes = dataset.graphs._data.y[labelled] if dataset.task == "multiclass" else torch.zeros(len(labelled))
-        parts = [labelled[part] for part in cross_validation_split(classes, fold, folds, seed)]
+        copies = None if dataset.copies is None else dataset.copies[labelled]
+        parts = [labelled[part] for part in cross_validation_split(classes, fold, folds, seed, copies)]
     else:
         original = labelled if dataset.source_positions is None else dataset.source_positions[labelled]
         is_val, is_test = (torch.isin(original, held) for held in _read_fold(file, dataset.name, fold, original))

@@ -1,6 +1,6 @@
 """What to call the nodes of a graph in a picture."""
 
-from lpcaenc.datasets.dataset import MOLECULE_FEATURES, GraphDataset
+from lpcaenc.datasets.dataset import ANY_MOLECULE_FEATURES, MOLECULE_FEATURES, GraphDataset
 
 _ELEMENTS = {
     "mutag": "C N O F I Cl Br",
@@ -18,7 +18,7 @@ def node_labels(dataset: GraphDataset, position: int) -> list[str]:
     codes = graph.x[:, 0].tolist()
     if dataset.name in _ELEMENTS:
         return [_ELEMENTS[dataset.name].split()[code] for code in codes]
-    if dataset.name == "peptides_func" or dataset.node_features == MOLECULE_FEATURES[0]:
+    if dataset.name == "peptides_func" or dataset.node_features in (MOLECULE_FEATURES[0], ANY_MOLECULE_FEATURES[0]):
         from rdkit import Chem
 
         first = int(dataset.name == "peptides_func")  # OGB counts from hydrogen, and PyG from a dummy atom.

@@ -10,11 +10,15 @@ import torch
 from torch import Tensor
 
 from lpcaenc.datasets.dataset import MISSING_CLASS, Task
+from lpcaenc.datasets.files.cells import find_column, is_number, listed, to_numbers
+from lpcaenc.datasets.splits import SPLIT_NAMES
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_MISSING = {"", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
+# Among words, these are classes.
+_MISSING_NUMBER = {cell.lower() for cell in _MISSING} | {"none", "-"}
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
-_NEVER_A_TARGET = re.compile(r"(?i)file|line|smiles|name|index|no\.?|#|unnamed: \d+|(.*[ _])?c?id")
+_NEVER_A_TARGET = re.compile(r"(?i)file|line|smiles_?|name|index|no\.?|#|unnamed: \d+|(.*[ _])?c?id")
+_STARTS_AS_A_NUMBER = r"[<>~=≤≥ ]*[-−+]?[.,]?\d"
 _MOST_CLASSES = 1000
 
 
@@ -26,86 +30,95 @@ class Targets(NamedTuple):
     names: list[str]
 
 
-def find_column(table: pd.DataFrame, name: object) -> str:
-    wanted = str(name).strip()
-    matches = [column for column in table if column == wanted] or [c for c in table if c.lower() == wanted.lower()]
-    if len(matches) != 1:
-        raise ValueError(f"there is no single column {wanted!r}; the columns are {_listed(table.columns[2:])}")
-    return matches[0]
+def column_named(table: pd.DataFrame, name: object) -> str:
+    """The first two columns only say where a row is."""
+    return table.columns[2 + find_column(table.columns[2:].tolist(), name)]
+
+
+def check_task(task: str | None) -> None:
+    if task not in (None, *get_args(Task)):
+        raise ValueError(f"task must be regression, multiclass or multilabel; got {task!r}")
 
 
 def read_targets(
-    table: pd.DataFrame, names: Sequence[object] | None, task: str | None, exclude: str | None = None
+    table: pd.DataFrame, names: Sequence[object] | None, task: str | None, exclude: Sequence[str | None] = ()
 ) -> Targets:
-    """Without a ``task``, columns of zeros and ones are labels and other numbers are regression targets."""
-    if task not in (None, *get_args(Task)):
-        raise ValueError(f"task must be regression, multiclass or multilabel; got {task!r}")
-    columns = [find_column(table, name) for name in names] if names else [_only_candidate(table, exclude)]
-    if task == "multiclass":
+    """Without a ``task``, one column of words holds classes. For numbers, see :func:`numeric_targets`."""
+    check_task(task)
+    columns = [column_named(table, name) for name in names] if names else [_only_candidate(table, exclude)]
+    if task == "multiclass" or (task is None and len(columns) == 1 and _holds_words(table[columns[0]])):
         if len(columns) > 1:
-            raise ValueError(f"a multiclass task takes one target; got {_listed(columns)}")
+            raise ValueError(f"a multiclass task takes one target; got {listed(columns)}")
         return _classes(table[columns[0]])
-    values = np.stack([_numbers(table, column) for column in columns], axis=1)
-    is_binary = np.isin(values[~np.isnan(values)], (0, 1)).all()
+    return numeric_targets(np.stack([_numbers(table, column) for column in columns], axis=1), task, columns)
+
+
+def numeric_targets(values: np.ndarray, task: str | None, names: list[str]) -> Targets:
+    """Columns of 0 and 1, or of −1 and +1, are labels, and other numbers are regression targets."""
+    is_missing = np.isnan(values)
+    is_binary = any((np.isin(values, (low, 1)) | is_missing).all() for low in (0, -1))
     if task == "multilabel" and not is_binary:
-        raise ValueError(f"a multilabel task needs 0, 1 or nothing in each cell of {_listed(columns)}")
-    return Targets(
-        torch.from_numpy(values), "multilabel" if is_binary and task != "regression" else "regression", columns
-    )
+        raise ValueError(f"a multilabel task needs 0 and 1, or −1 and +1, in the filled cells of {listed(names)}")
+    if is_binary and task != "regression":
+        return Targets(torch.from_numpy(values.clip(min=0)).float(), "multilabel", names)
+    return Targets(torch.from_numpy(values).float(), "regression", names)
 
 
-def _only_candidate(table: pd.DataFrame, exclude: str | None) -> str:
-    candidates = [
-        name for name in table if not _NEVER_A_TARGET.fullmatch(name) and name.lower() != str(exclude).lower()
-    ]
-    if len(candidates) > 1:
-        candidates = [
-            name for name in candidates if _cells(table[name]).str.match(r"[-−+]?[\d.,]+").mean() > 0.5
-        ] or candidates
+def class_targets(keys: pd.Series, spellings: pd.Series, count: int, name: object) -> Targets:
+    """Number the classes in the order of their ``keys``, which are indexed by the graphs that have one."""
+    first = spellings.groupby(keys).first()
+    if not 2 <= len(first) <= _MOST_CLASSES:
+        raise ValueError(f"the target {name!r} has {len(first):,} classes; a task needs 2 to {_MOST_CLASSES:,}")
+    values = np.full(count, MISSING_CLASS)
+    values[keys.index] = first.index.get_indexer(keys)
+    return Targets(torch.from_numpy(values), "multiclass", first.tolist())
+
+
+def _only_candidate(table: pd.DataFrame, exclude: Sequence[str | None]) -> str:
+    excluded = [str(name).lower() for name in exclude]
+    others = [name for name in table if not _NEVER_A_TARGET.fullmatch(name) and name.lower() not in excluded]
+    candidates = [name for name in others if _could_be_a_target(table[name])]
     if len(candidates) != 1:
-        choices = f"choose from {_listed(candidates)}" if candidates else "but the file has no column for one"
+        choices = f"choose from {listed(candidates or others)}" if others else "but the file has no column for one"
         raise ValueError(f"training needs dataset.targets; {choices}")
     return candidates[0]
 
 
-def _cells(column: pd.Series) -> pd.Series:
+def _could_be_a_target(column: pd.Series) -> bool:
+    """Numbers could, and so could words that repeat, unless they name the splits."""
+    cells = _cells(column).str.lower()
+    if cells.nunique() < 2 or cells.isin(SPLIT_NAMES).all():
+        return False
+    return cells.nunique() < min(len(cells), _MOST_CLASSES + 1) or cells.str.match(_STARTS_AS_A_NUMBER).mean() > 0.5
+
+
+def _cells(column: pd.Series, are_numbers: bool = False) -> pd.Series:
     """The cells that are not missing."""
     text = column.fillna("").astype(str).str.strip()
-    return text[~text.str.lower().isin(_MISSING)]
+    numbers = text[~text.str.lower().isin(_MISSING_NUMBER)]
+    return numbers if are_numbers or all(map(is_number, numbers)) else text[~text.isin(_MISSING)]
+
+
+def _holds_words(column: pd.Series) -> bool:
+    cells = _cells(column).str.lower()
+    is_word = ~cells.str.match(_STARTS_AS_A_NUMBER)
+    return bool(is_word.all() and not cells.isin(_WORDS).all() and cells.duplicated().any())
 
 
 def _numbers(table: pd.DataFrame, column: str) -> np.ndarray:
-    cells = _cells(table[column])
-    text = cells.str.lower().str.replace("−", "-").replace(_WORDS)
-    # 1,234 alone may have a decimal comma or a thousands separator. 1,5 settles it for the column.
-    with_comma = text[text.str.contains(",")]
-    if (
-        not text.str.contains(".", regex=False).any()
-        and not with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+").all()
-    ):
-        text = text.str.replace(",", ".")
-    values = np.full(len(table), np.nan, dtype=np.float32)
-    for row, cell in text.items():
-        if not _NUMBER.fullmatch(cell) or abs(float(cell)) > 1e30:
-            hint = "write it with a decimal point only" if "," in cell else "for classes, set dataset.task=multiclass"
-            place = f"{table['file'][row]}, line {table['line'][row]}"
-            raise ValueError(f"{place}: {column} is {cells[row]!r}, not a plain number; {hint}")
-        values[row] = float(cell)
-    if text.empty:
+    cells = _cells(table[column], are_numbers=True)
+    if cells.empty:
         raise ValueError(f"the column {column!r} has no values")
+    values = np.full(len(table), np.nan)
+    values[cells.index] = numbers = to_numbers(cells.str.lower().replace(_WORDS))
+    for row in cells.index[~(np.abs(numbers) <= 1e30)][:1]:
+        hint = "write it with a decimal point only" if "," in cells[row] else "for classes, set dataset.task=multiclass"
+        place = f"{table['file'][row]}, line {table['line'][row]}"
+        raise ValueError(f"{place}: {column} is {cells[row]!r}, not a plain number; {hint}")
     return values
 
 
 def _classes(column: pd.Series) -> Targets:
     cells = _cells(column)
-    keys = cells.str.lower().str.replace(r"(?<=\d)\.0*$", "", regex=True)
-    spelling = cells.groupby(keys).first()
-    if not 2 <= len(spelling) <= _MOST_CLASSES:
-        raise ValueError(f"the column {column.name!r} has {len(spelling)} classes; a task needs 2 to {_MOST_CLASSES}")
-    values = np.full(len(column), MISSING_CLASS)
-    values[cells.index] = spelling.index.get_indexer(keys)
-    return Targets(torch.from_numpy(values), "multiclass", spelling.tolist())
-
-
-def _listed(names: Sequence[str] | pd.Index) -> str:
-    return ", ".join(map(repr, names))
+    keys = cells.str.lower().str.replace(r"(?<=\d)\.0*$|^\+(?=\d)", "", regex=True)
+    return class_targets(keys, cells, len(column), column.name)

@@ -163,8 +163,7 @@ def test_any_graph_survives_each_format(matrix, suffix):
         assert np.array_equal(dense(read_graphs(path, directed=True, header=False, num_nodes=len(matrix))[0]), matrix)
 
 
-def test_a_folder_is_read_in_natural_order(write, monkeypatch):
-    monkeypatch.setattr(reading, "_GRAPHS_PER_PART", 2)
+def test_a_folder_is_read_in_natural_order(write):
     for size in (10, 2, 3):
         path = write(f"set/g{size}.edges", "".join(f"0 {node}\n" for node in range(1, size)))
     write("set/README.md", "my graphs")
@@ -217,12 +216,12 @@ def test_tasks_and_splits(molecules):
     by_scaffold = with_targets(molecules, "level", "multiclass", "scaffold")
     assert by_scaffold.output_names == ["high", "Low"]
     assert [split.tolist() for split in by_scaffold.splits.values()] == [
-        list(range(32)),
+        [*range(28), *range(36, 40)],
         list(range(32, 36)),
-        list(range(36, 40)),
+        list(range(28, 32)),
     ]
     for settings, cause in [
-        ((), "choose from 'active', 'mass'"),
+        ((), "choose from 'active', 'level', 'mass'"),
         (("mass",), r"line 2: mass is '1,000'"),
         (("active", None, "level"), "line 2"),
     ]:

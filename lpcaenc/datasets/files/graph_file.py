@@ -1,6 +1,7 @@
 """The graphs of a user's file, with where each came from."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +23,8 @@ class GraphFile(InMemoryDataset):
         node_names: For each graph, its nodes' names in order, or ``None`` where the format has none.
         skipped: The ``file``, ``line`` and ``reason`` of whatever ``skip_invalid`` left out.
         are_molecules: If so, ``x`` and ``edge_attr`` hold the codes of PyG's ``from_rdmol``, atoms in RDKit's order.
+        smiles_column: The column of ``origins`` that holds the molecules.
+        codes: Under ``x`` and ``edge_attr``, what each column holds, where they were made from named attributes.
     """
 
     def __init__(self, storage: FlatStorage, notes: dict[str, Any]) -> None:
@@ -31,7 +34,22 @@ class GraphFile(InMemoryDataset):
         self.origins = pd.DataFrame(notes["origins"])
         self.node_names: list[list[str] | None] = notes["node_names"]
         self.skipped = pd.DataFrame(notes["skipped"], columns=["file", "line", "reason"])
-        self.are_molecules: bool = notes["are_molecules"]
+        self.smiles_column: str | None = notes["smiles_column"]
+        self.are_molecules = self.smiles_column is not None
+        self.format: str = notes["format"]
+        self.codes: dict[str, Any] = notes["codes"]
+
+    def on_its_own(self, skipped: Sequence[tuple[str, int, str]] = ()) -> Self:
+        """Return a selection with tables that hold just its graphs, and with more ``skipped`` records."""
+        if self._indices is None:
+            return self
+        positions = list(self._indices)
+        notes = self._notes | {
+            "origins": {name: [column[one] for one in positions] for name, column in self._notes["origins"].items()},
+            "node_names": [self.node_names[one] for one in positions],
+            "skipped": [*self._notes["skipped"], *skipped],
+        }
+        return type(self)(FlatStorage.of(self).select(torch.tensor(positions, dtype=torch.long)), notes)
 
     def store(self, folder: Path) -> None:
         """Write a file that is named after its content, so that damage shows."""

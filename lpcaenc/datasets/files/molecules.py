@@ -1,145 +1,147 @@
-"""SMILES tables, .smi files and SDF, through RDKit."""
+"""From RDKit's molecules to graphs, on all cores. The codes are those of PyG's ``from_rdmol``."""
 
-import csv
-import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from itertools import compress
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from torch_geometric.data import Data
-from torch_geometric.utils import from_rdmol
+import numpy as np
+import torch
+from torch_geometric.utils.smiles import e_map, x_map
 
-from .options import ReadOptions
-from .records import Record, is_comment, read_lines, suffix_of
+from .part import Part
+from .progress import progress_bar
 
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
 
-_SEPARATORS = ",;\t|"
-_LINES_BEFORE_HEADER = 100
+Result = TypeVar("Result")
+
+_MOLECULES_PER_CHUNK = 500
+# RDKit writes a SMILES by recursion, and a much longer chain would overflow the stack.
+MOST_ATOMS = 10_000
+_GETTERS = {
+    "atomic_num": "GetAtomicNum",
+    "chirality": "GetChiralTag",
+    "degree": "GetTotalDegree",
+    "formal_charge": "GetFormalCharge",
+    "num_hs": "GetTotalNumHs",
+    "num_radical_electrons": "GetNumRadicalElectrons",
+    "hybridization": "GetHybridization",
+    "is_aromatic": "GetIsAromatic",
+    "is_in_ring": "IsInRing",
+    "bond_type": "GetBondType",
+    "stereo": "GetStereo",
+    "is_conjugated": "GetIsConjugated",
+}
+_ENUMS = {
+    "chirality": "ChiralType",
+    "hybridization": "HybridizationType",
+    "bond_type": "BondType",
+    "stereo": "BondStereo",
+}
+# These get one more code than in PyG, for all other values. The rest have such a code, or no other values.
+_OPEN_ENDED = ("degree", "formal_charge", "num_hs", "num_radical_electrons", "stereo")
+ATOM_CODES, BOND_CODES = ([len(known) + (name in _OPEN_ENDED) for name, known in m.items()] for m in (x_map, e_map))
 
 
-class Header(NamedTuple):
-    position: int
-    separator: str
-    names: list[str]
+def in_chunks(function: Callable[[Sequence[Any]], Result], items: Sequence[Any]) -> Iterator[Result]:
+    """Apply a function to consecutive chunks of molecules, in as many processes as torch has threads."""
+    chunks = [items[start : start + _MOLECULES_PER_CHUNK] for start in range(0, len(items), _MOLECULES_PER_CHUNK)]
+    workers = min(torch.get_num_threads(), len(chunks) // 2)
+    # Only forked workers start at once, and without running the caller's script again. Linux alone forks safely.
+    forks = workers > 1 and sys.platform == "linux" and not multiprocessing.current_process().daemon
+    leave_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), leave_interrupts) if forks else None
+    try:
+        results = (pool.map if pool else map)(partial(_quietly, function), chunks)
+        with progress_bar(len(items), "molecules") as bar:
+            for chunk, result in zip(chunks, results, strict=True):
+                bar.update(len(chunk))
+                yield result
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
 
 
-def find_header(lines: list[str], wanted: str | None, separators: str = _SEPARATORS) -> Header | None:
-    """Find the row that names the SMILES column. Titles may mention that word too, so the best match wins."""
-    candidates = []
-    for position, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
-        below = next((other for other in lines[position + 1 : position + 20] if other.strip()), line)
-        for separator in separators:
-            names = _cells(line.lstrip("#"), separator)
-            if matches := _smiles_columns(names, wanted):
-                is_exact = names[matches[0]].lower() == (wanted or "smiles").lower()
-                fits_below = len(_cells(below, separator)) == len(names)
-                if is_exact or fits_below:
-                    score = (is_exact, fits_below, sum(map(bool, names)), -position)
-                    candidates.append((score, Header(position, separator, names)))
-    return max(candidates)[1] if candidates else None
+def _quietly(function: Callable[[Sequence[Any]], Result], chunk: Sequence[Any]) -> Result:
+    from rdkit import rdBase
+
+    with rdBase.BlockLogs():
+        return function(chunk)
 
 
-def read_smiles(path: Path, options: ReadOptions) -> Iterator[Record]:
-    lines, is_table = read_lines(path), suffix_of(path) in (".csv", ".tsv")
-    if header := find_header(lines, options.smiles_column, _SEPARATORS + ("" if is_table else " ")):
-        yield from _read_table(path, lines, header, options.smiles_column)
-    elif is_table or options.smiles_column:
-        raise ValueError(f"{path} has no column named {options.smiles_column or 'smiles'!r}; set smiles_column")
-    else:
-        for number, line in enumerate(lines, start=1):
-            if line.strip() and not is_comment(line.lstrip()):
-                smiles, *name = line.strip().split(maxsplit=1)
-                yield Record(number, _parse(smiles), {"smiles": smiles, "name": "".join(name)})
+def parse_smiles(smiles: str) -> "Mol | str":
+    """Return the molecule, or why there is none."""
+    from rdkit import Chem
+
+    if len(smiles) > 10 * MOST_ATOMS:
+        return f"the SMILES has {len(smiles):,} characters, and the limit is {MOST_ATOMS:,} atoms"
+    # RDKit stops silently at a character beyond ASCII, or at the end of a line.
+    molecule = Chem.MolFromSmiles(smiles, _parser_settings()) if smiles.isascii() and "\n" not in smiles else None
+    return f"RDKit cannot parse the SMILES {smiles[:80]!r}" if molecule is None else checked(molecule)
 
 
-def read_sdf(path: Path, options: ReadOptions) -> Iterator[Record]:
-    from rdkit import Chem, rdBase
-
-    lines, first = [line.rstrip("\r\n") for line in read_lines(path)], 0
-    for end in [*(number for number, line in enumerate(lines) if line.startswith("$$$$")), len(lines)]:
-        if any(map(str.strip, block := lines[first:end])):
-            # One record at a time: given a whole file, RDKit passes over the record that follows a broken one.
-            supplier = Chem.SDMolSupplier()
-            with rdBase.BlockLogs():
-                supplier.SetData("\n".join([*block, "$$$$\n"]))
-                molecule = next(supplier, None)
-            if molecule is None:
-                yield Record(first + 1, "RDKit cannot read this molecule")
-            else:
-                columns = {"name": molecule.GetProp("_Name"), "smiles": Chem.MolToSmiles(molecule)}
-                yield Record(
-                    first + 1, _to_graph(molecule), columns | molecule.GetPropsAsDict(autoConvertStrings=False)
-                )
-        first = end + 1
-
-
-def _read_table(path: Path, lines: list[str], header: Header, wanted: str | None) -> Iterator[Record]:
-    names, matches = header.names, _smiles_columns(header.names, wanted)
-    if len(matches) > 1:
-        raise ValueError(
-            f"{path} has several SMILES columns ({', '.join(names[i] for i in matches)}); set smiles_column"
+def checked(molecule: "Mol") -> "Mol | str":
+    if not 0 < (atoms := molecule.GetNumAtoms()) <= MOST_ATOMS:
+        return (
+            f"the molecule has {atoms:,} atoms, and the limit is {MOST_ATOMS:,}" if atoms else "the molecule is empty"
         )
-    if repeated := {name for name in names if name and names.count(name) > 1}:
-        raise ValueError(f"{path}, line {header.position + 1}: several columns are named {repeated.pop()!r}")
-    width = max(position for position, name in enumerate(names) if name) + 1
-    body = lines[header.position + 1 :]
-    rows, done = csv.reader(body, delimiter=header.separator, skipinitialspace=True), 0
-    try:
-        for row in rows:
-            number, text, done = header.position + 2 + done, body[done].strip(), rows.line_num
-            cells = [cell.strip() for cell in row]
-            fits = len(cells) >= width and not any(cells[len(names) :])
-            # A row whose first cell is an ID such as #12 is no comment.
-            is_note = is_comment(text) and (not fits or matches[0] == 0 or not cells[matches[0]])
-            if not any(cells) or is_note or cells == names:
-                continue
-            if (
-                sum(cell.count("\n") for cell in row)
-                and "".join(body[number - header.position - 2 : done]).count('"') % 2
-            ):
-                raise ValueError(f"{path}, line {number}: a quotation mark is never closed")
-            if fits:
-                columns = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-                yield Record(number, _parse(smiles := columns.pop(names[matches[0]])), {"smiles": smiles} | columns)
-            else:
-                yield Record(number, f"the row has {len(cells)} cells, but the header has {width}", {"smiles": text})
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {header.position + 2 + done}: {error}") from None
+    return molecule
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return [
-            cell.strip() for cell in next(csv.reader([line.strip("\r\n ")], delimiter=separator, skipinitialspace=True))
-        ]
-    except csv.Error:
-        return []
+def to_part(lines: Sequence[int], parsed: "Sequence[Mol | str]") -> Part:
+    """Code each property for a whole chunk at once, which spares most of the Python around RDKit's calls."""
+    from rdkit import Chem
+
+    is_read = [not isinstance(one, str) for one in parsed]
+    molecules: list[Any] = list(compress(parsed, is_read))
+    num_atoms, num_bonds = _values(Chem.Mol.GetNumAtoms, molecules), _values(Chem.Mol.GetNumBonds, molecules)
+    atoms: list[Any] = []
+    bonds: list[Any] = []
+    for molecule, atom_count, bond_count in zip(molecules, num_atoms.tolist(), num_bonds.tolist(), strict=True):
+        atoms += map(molecule.GetAtomWithIdx, range(atom_count))
+        bonds += map(molecule.GetBondWithIdx, range(bond_count))
+    edges = np.stack([_values(Chem.Bond.GetBeginAtomIdx, bonds), _values(Chem.Bond.GetEndAtomIdx, bonds)])
+    features = {
+        key: np.stack([_codes(name)[_values(getattr(kind, _GETTERS[name]), items)] for name in names], axis=1)
+        for key, kind, items, names in [("x", Chem.Atom, atoms, x_map), ("edge_attr", Chem.Bond, bonds, e_map)]
+    }
+    return Part(
+        num_atoms,
+        edges + np.repeat(num_atoms.cumsum() - num_atoms, num_bonds),
+        list(compress(lines, is_read)),
+        features=features,
+        skipped=[(line, one) for line, one in zip(lines, parsed, strict=True) if isinstance(one, str)],
+        smiles_column="smiles",
+    ).both_ways()
 
 
-def _smiles_columns(names: list[str], wanted: str | None) -> list[int]:
-    exact = [position for position, name in enumerate(names) if name.lower() == (wanted or "smiles").lower()]
-    if exact or wanted:
-        return exact
-    return [position for position, name in enumerate(names) if re.fullmatch(r"(?i)(\w* ?)smiles( ?\w*)", name)]
+def _values(getter: Callable[[Any], int], items: list[Any]) -> np.ndarray:
+    return np.fromiter(map(getter, items), np.int64, len(items))
 
 
-def _parse(smiles: str) -> Data | str:
-    from rdkit import Chem, rdBase
+@cache
+def _codes(name: str) -> np.ndarray:
+    """Return the code of each value, where a negative charge counts from the end."""
+    from rdkit import Chem
+
+    known = (x_map | e_map)[name]
+    other = next((code for code, value in enumerate(known) if str(value).endswith("OTHER")), len(known))
+    codes = np.full(2**17, other, dtype=np.uint8)
+    values = [getattr(Chem, _ENUMS[name]).names[one] for one in known] if name in _ENUMS else known
+    codes[list(map(int, values))] = range(len(known))
+    return codes
+
+
+@cache
+def _parser_settings() -> Any:
+    from rdkit import Chem
 
     settings = Chem.SmilesParserParams()
     settings.parseName = False  # It would take whatever follows a space for a name, and read the rest as a molecule.
-    with rdBase.BlockLogs():
-        # RDKit stops silently at a character beyond ASCII.
-        molecule = Chem.MolFromSmiles(smiles, settings) if smiles.isascii() else None
-    return f"RDKit cannot parse the SMILES {smiles[:80]!r}" if molecule is None else _to_graph(molecule)
-
-
-def _to_graph(molecule: "Mol") -> Data | str:
-    if molecule.GetNumAtoms() == 0:
-        return "the molecule is empty"
-    try:
-        return from_rdmol(molecule)
-    except ValueError as error:
-        return f"PyG has no code for a property of an atom or bond ({error})"
+    return settings
