@@ -93,8 +93,9 @@ def _is_numbered(cells: list[str]) -> bool:
     return len(cells) > 1 and None not in map(whole_number, cells[:2])
 
 
-def _come_up_in(table: Table, names: list[str]) -> bool:
-    return bool(table.cells.iloc[:, :2].isin([name for name in names if name]).any(axis=None))
+def _come_up_in(table: Table, names: list[str], first_row: int = 0) -> bool:
+    wanted = set(names) - {""}
+    return not all(wanted.isdisjoint(table.cells[column].to_numpy()[first_row:]) for column in table.cells.columns[:2])
 
 
 def _header_is_an_edge(table: Table) -> bool:
@@ -113,7 +114,7 @@ def _header_is_an_edge(table: Table) -> bool:
 
 def _commented_header(table: Table) -> int | None:
     """Return the last of the comments on top, if it names the columns and an edge follows it."""
-    first = int(table.marked.argmin())
+    first = int(table.marked.argmin()) if len(table) else 0
     if first == 0 or len(header_cells(table.rows[first - 1], table.separator)) != len(table.names):
         return None
     cells = split_row(table.rows[first], table.separator)
@@ -142,9 +143,15 @@ def _without_comments(table: Table, options: ReadOptions) -> Table:
 def _below_unknown_header(table: Table, options: ReadOptions) -> Table:
     """Rows of words above rows with numbers are a title and a header, and so is a row whose first cell is empty."""
     head, width = table.head(), len(table.names)
+    # R's write.table has no name for its first column.
+    if len(head) > 1 and re.match(r'"\d+"', table.rows[1]) and len(head[0]) == width - 1 > 1:
+        return table.below(0)
     is_full = [sum(map(bool, cells)) == width for cells in head]
+    # pandas calls unnamed columns 0, 1, …
+    unnamed = ["", *map(str, range(width - 1))]
     has_number = [
-        is_number(cells[0]) or (full and any(map(is_number, cells))) for cells, full in zip(head, is_full, strict=True)
+        cells != unnamed and any(map(is_number, cells if full else cells[:2]))
+        for cells, full in zip(head, is_full, strict=True)
     ]
     first = has_number.index(True) if any(has_number) else 0
     if first and 2 * sum(has_number) > len(head) - first:
@@ -155,20 +162,14 @@ def _below_unknown_header(table: Table, options: ReadOptions) -> Table:
             if is_full[first - 1] or (width > 2 and all(names[1:width]) and len(names) >= width and not names[0]):
                 return table.below(first - 1)
             if is_numbered:
-                return rest
-    # R's write.table has no name for its first column.
-    if len(head) > 1 and re.match(r'"\d+"', table.rows[1]) and len(head[0]) == width - 1:
-        return table.below(0)
+                return replace(rest, above=table.rows[:first])
     if options.header:
         return table.below(next((row for row, cells in enumerate(head) if sum(map(bool, cells)) > 1), 0))
-    if len(table) > 1 and is_full[0] and (_may_be_counts(table) if has_number[0] else not _first_row_recurs(table)):
+    if len(table) == 1 or not is_full[0]:
+        return table
+    if _may_be_counts(table) if has_number[0] else not _come_up_in(table, head[0][:2], first_row=1):
         raise table.error(0, f"{table.rows[0][:80]!r} may be a header or an edge; set header to true or false")
     return table
-
-
-def _first_row_recurs(table: Table) -> bool:
-    nodes = table.cells.iloc[:, :2]
-    return bool(nodes.iloc[1:].isin(nodes.iloc[0].tolist()).any(axis=None))
 
 
 def _may_be_counts(table: Table) -> bool:
@@ -183,15 +184,15 @@ def _may_be_counts(table: Table) -> bool:
 def _check_plain_list(table: Table) -> None:
     """Refuse a list whose further cells suggest that the first two are not the nodes."""
     head, width = table.head(), len(table.names)
-    if not head:
-        return
     if not 2 <= width <= 4 or not all(
         any(is_number("".join(cells[i : i + 1])) for cells in head) for i in range(2, width)
     ):
         problem = f"expected two nodes and perhaps a weight; got {table.rows[0][:80]!r}"
         raise table.error(0, problem if width < 2 else f"{problem}; {_ASK_FOR_COLUMNS}")
     start = whole_number(head[0][0])
-    if width > 2 and table.separator != " " and start in (0, 1) and len(table) > 2:
+    # Spaces are rarely put between the columns of a data frame, unless a header without the index stands above them.
+    is_frame = table.separator != " " or any(len(row.split()) == width - 1 for row in table.above[-1:])
+    if width > 2 and is_frame and start in (0, 1) and len(table) > 2:
         columns = table.parse()
         if columns[2].dtype.kind == "i" and np.array_equal(columns[0], np.arange(len(table)) + start):
             raise table.error(0, f"the first column may be a row index or a node; {_ASK_FOR_COLUMNS}")

@@ -1,16 +1,19 @@
 """Edge lists: a pair of nodes in each row."""
 
 import re
+import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from .cells import whole_number
+from .cells import listed, whole_number
 from .edge_columns import column_of, edge_rows, node_columns, weight_column
 from .options import ReadOptions
 from .part import Part, checked_weights
@@ -27,12 +30,16 @@ def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Part]:
     text, options = _without_annotations(read_text(path), options)
     is_bipartite = bool(_KONECT_BIPARTITE.match(text))
     table = edge_rows(Table.of(path, text), options)
-    if not len(table) and options.num_nodes is None:
-        raise ValueError(f"{path} holds no edges")
+    if not len(table):
+        if options.num_nodes is None:
+            raise ValueError(f"{path} holds no edges")
+        names, edges = _numbered(path, np.empty((0, 2), dtype=np.int64), options)
+        yield Part(np.array([len(names)]), edges, node_names=[names])
+        return
     columns, weight = node_columns(table, options), weight_column(table, options)
     table.check_widths(allow_short=table.has_header)
 
-    has_numbers = len(table) and all(whole_number("".join(table.head(1)[0][i : i + 1])) is not None for i in columns)
+    has_numbers = all(whole_number("".join(table.head(1)[0][i : i + 1])) is not None for i in columns)
     cells = table.parse() if has_numbers and not options.named_nodes else table.cells
     ends = cells[columns].to_numpy() if all(cells[i].dtype.kind == "i" for i in columns) else None
     names, edges = _named(table, columns, options) if ends is None else _numbered(path, ends, options)
@@ -50,6 +57,7 @@ def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Part]:
 
 def _without_annotations(text: str, options: ReadOptions) -> tuple[str, ReadOptions]:
     """Drop comments that follow an edge, and replace each of NetworkX's dictionaries by its weight."""
+    text = text.replace("\xa0", " ")
     if "#" in text:
         text = _TRAILING_COMMENT.sub("", text)
     if "{" not in text or not _DICTIONARY.search(text):
@@ -64,8 +72,10 @@ def _without_annotations(text: str, options: ReadOptions) -> tuple[str, ReadOpti
 
 def _named(table: Table, columns: list[int], options: ReadOptions) -> tuple[list[str], np.ndarray]:
     """Read nodes from their text. A word among numbers is more often a missing or mistyped value than a name."""
-    codes, distinct = pd.factorize(table.cells[columns].to_numpy().ravel())
-    names, ends = distinct.tolist(), codes.reshape(-1, 2)
+    cells = np.column_stack([table.cells[column].to_numpy() for column in columns]).ravel()
+    number_of: dict[str, int] = defaultdict(count().__next__)
+    ends = np.fromiter(map(number_of.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
+    names = list(number_of)
     if "" in names:
         row = (ends == names.index("")).any(1).argmax()
         raise table.error(row, f"an edge needs two nodes; got {table.rows[row][:80]!r}")
@@ -83,7 +93,19 @@ def _named(table: Table, columns: list[int], options: ReadOptions) -> tuple[list
             )
     if options.num_nodes is not None:
         raise ValueError(f"num_nodes needs numbered nodes, but {table.path} has names")
+    if not options.named_nodes:
+        _warn_of_lookalikes(table.path, names)
     return names, ends.T
+
+
+def _warn_of_lookalikes(path: Path, names: list[str]) -> None:
+    """``Bob`` and ``BOB.`` may be one node, but ``a`` and ``A`` are often two."""
+    folded = unicodedata.normalize("NFKC", "\0".join([*names, ""])).casefold().replace(".\0", "\0").split("\0")[:-1]
+    if len(set(folded)) < len(names):
+        twin = folded[pd.Index(folded).duplicated().argmax()]
+        alike = listed(name for name, other in zip(names, folded, strict=True) if other == twin)
+        message = f"{path} has names that look alike, such as {alike}, and each is a node; named_nodes confirms that"
+        warnings.warn(message, stacklevel=1)
 
 
 def _numbered(path: Path, ends: np.ndarray, options: ReadOptions) -> tuple[list[str], np.ndarray]:

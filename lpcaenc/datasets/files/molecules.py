@@ -1,5 +1,6 @@
 """From RDKit's molecules to graphs, on all cores. The codes are those of PyG's ``from_rdmol``."""
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _MOLECULES_PER_CHUNK = 500
-# RDKit writes a SMILES by recursion, and a much longer chain would overflow the stack.
+# RDKit's time grows with the square of a molecule's size, and is seconds here.
 MOST_ATOMS = 10_000
 _GETTERS = {
     "atomic_num": "GetAtomicNum",
@@ -58,7 +59,7 @@ def in_chunks(function: Callable[[Sequence[Any]], Result], items: Sequence[Any])
     leave_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), leave_interrupts) if forks else None
     try:
-        results = (pool.map if pool else map)(partial(_quietly, function), chunks)
+        results = (pool.map if pool else map)(partial(_run_chunk, function), chunks)
         with progress_bar(len(items), "molecules") as bar:
             for chunk, result in zip(chunks, results, strict=True):
                 bar.update(len(chunk))
@@ -68,11 +69,18 @@ def in_chunks(function: Callable[[Sequence[Any]], Result], items: Sequence[Any])
             pool.shutdown(cancel_futures=True)
 
 
-def _quietly(function: Callable[[Sequence[Any]], Result], chunk: Sequence[Any]) -> Result:
+def _run_chunk(function: Callable[[Sequence[Any]], Result], chunk: Sequence[Any]) -> Result:
     from rdkit import rdBase
 
-    with rdBase.BlockLogs():
-        return function(chunk)
+    # An object for each atom and bond would keep the collector busy for a third of the time, and they form no cycles.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with rdBase.BlockLogs():
+            return function(chunk)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def parse_smiles(smiles: str) -> "Mol | str":

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 import networkx as nx
@@ -13,7 +14,8 @@ from .options import MOST_NODES, ReadOptions
 from .part import Part
 from .text import read_text
 
-_DRAWING = ("id", "x", "y", "shape", "x_fact", "y_fact", "ic", "bc", "lc", "c", "w", "p")
+_SHAPES = ("ellipse", "box", "diamond", "triangle", "cross", "empty", "house", "man", "woman")
+_DRAWING = ("id", "x", "y", "shape", "x_fact", "y_fact", "s_size", "ic", "bc", "bw", "lc", "fos", "c", "w", "p")
 
 
 def read_pajek(path: Path, options: ReadOptions) -> Iterator[Part]:
@@ -46,7 +48,11 @@ def _vertices(section: list[str]) -> tuple[nx.MultiDiGraph, list[str]]:
         if number not in names:
             raise ValueError(f"{number!r} is not among its {len(names)} vertices")
         names[number] = cells[0] if cells else number
-        lines.append(shlex.join([number, number, *cells[1:]]))
+        # NetworkX wants exactly three cells before the named values; Pajek has up to three coordinates and a shape.
+        values = list(dropwhile(lambda cell: is_number(cell) or cell in _SHAPES, cells[1:]))
+        if len(values) % 2 or (values and len(values) == len(cells) - 1 and values[0] not in _DRAWING):
+            raise ValueError(f"vertex {number} has more than one label; put a label with spaces in quotes")
+        lines.append(shlex.join([number, number, "0", "0", "box", *values]))
     graph = nx.MultiDiGraph()
     graph.add_nodes_from(names)
     graph.add_nodes_from(nx.parse_pajek([f"*vertices {len(lines)}", *lines]).nodes(data=True))

@@ -26,7 +26,8 @@ _QUOTED = r'(?:^|(?<=[{0}])) *"(?:[^"]++|"")*+"'
 _ANY_QUOTED = re.compile(_QUOTED.format("\t;,|"))
 _CLOSED = re.compile(_ANY_QUOTED.pattern + r"(?= *(?:[\t;,|]|$))")
 _OPENING = re.compile(r'(?:^|[\t;,|]) *"')
-_SPACED_NUMBERS = re.compile(r" *\d+ +\d+( |$)")
+# As in "a b 0,5".
+_DECIMAL_COMMA = re.compile(r"^([^,]+?([ |])[^,]+\2-?\d+),(?=\d+([eE][-+]?\d+)?$)")
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,15 @@ class Table:
     def of(cls, path: Path, text: str) -> Self:
         """Cut a text into rows, whose columns :meth:`under_header` or :meth:`plain` will then find."""
         rows = text.split("\n")
+        if not rows[-1]:
+            rows.pop()
         table = cls(path, rows, np.arange(1, len(rows) + 1))
         if "\0" in text:  # pandas would end the cell there.
             raise table.error(text.count("\n", 0, text.index("\0")), "it has a NUL character; save it as UTF-8 text")
         if '"' in text:
             table._join_quoted_lines()
-        return table.where(_flags(map(str.strip, rows, repeat(_FILLING))))
+        contents = list(map(str.strip, rows, repeat(_FILLING)))
+        return table if all(contents) else table.where(_flags(contents))
 
     @classmethod
     def top_of(cls, path: Path, text: str) -> Self:
@@ -108,10 +112,12 @@ class Table:
         """Return all rows as a table without a header. The default separator is the first that most rows have."""
         sample = self._sample(0, HEAD_ROWS)
         if separator is None:
-            bare = [_ANY_QUOTED.sub("q", row).rstrip(_FILLING).lstrip() for row in sample]
-            usual = (one for one in SEPARATORS if 2 * sum(one in row for row in bare) > len(bare))
-            # In "0 1 0,5" the comma is a decimal one.
-            separator = " " if bare and all(map(_SPACED_NUMBERS.match, bare)) else next(usual, " ")
+            bare = [re.sub(_QUOTED.format(SEPARATORS), "q", row).rstrip(_FILLING).lstrip()[:500] for row in sample]
+            bare = [_DECIMAL_COMMA.sub(r"\1.", row) if "," in row else row for row in bare]
+            usual = [one for one in SEPARATORS[:-1] if 2 * sum(one in row for row in bare) > len(bare)]
+            # A header may be the only row without a comma in its cells.
+            is_piped = usual == [",", "|"] and not all("," in row for row in bare)
+            separator = "|" if is_piped else [*usual, " "][0]
         width = mode([_width(split_row(row, separator)) for row in reversed(sample)] or [2])
         return replace(self._separated_by(separator), names=[str(column + 1) for column in range(width)])
 
@@ -212,6 +218,9 @@ class Table:
             text = "\n".join(["", *rows, ""])
             if any(untidy in text for untidy in ("\t", "  ", " \n", "\n ", "\xa0")):
                 rows = list(map(" ".join, map(str.split, rows)))
+            # Above a row index, pandas leaves the header's first cell empty.
+            if re.match(r"\n \S.*\n\S", text) and len(split_row(rows[0], " ")) == len(split_row(rows[1], " ")) - 1:
+                rows[0] = f'"" {rows[0]}'
         return replace(self, rows=rows, separator=separator)
 
     def _join_quoted_lines(self) -> None:
