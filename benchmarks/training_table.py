@@ -7,6 +7,11 @@ from lpcaenc.analysis import mean_and_deviation
 from .runs import make_parser, print_markdown, rows_by, work
 
 # Rows that are not one encoding at its defaults.
+ABLATIONS = {
+    "lpca_flow:no_resistance": ["encoding=lpca_flow", "encoding.resistance=false"],
+    "resistance": ["encoding=resistance"],
+    "rrwp+resistance": ["encoding=resistance", "encoding@extra=rrwp"],
+}
 VARIANTS = {
     "lpca_inv+rwse": ["encoding=lpca_inv", "encoding@extra=rwse"],
     "lpca_inv:k=8": ["encoding=lpca_inv", "encoding.k=8"],
@@ -15,13 +20,14 @@ VARIANTS = {
     "lpca_inv:gammas=0.5": ["encoding=lpca_inv", "encoding.gammas=0.5"],
     "lpca_inv:normalize": ["encoding=lpca_inv", "encoding.normalize=true"],
 }
+RIVALS = ["rwse", "mose", "lpca_inv", "lpca_flow"]
 CONTROLS = ["rrwp", "random", "lpca_inv+rwse"]
 # For each recipe, the number of seeds of each row. Long runs come first, so that workers finish together.
 PLAN = {
-    "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2},
+    "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2, "lpca_flow": 1},
     "cifar10_short": dict.fromkeys(["none", "lpca_sim", "rwse"], 1),
-    "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "rwse", "lappe", "mose", "lpca_inv", *CONTROLS], 3),
-    "zinc_gine_short": dict.fromkeys(VARIANTS, 1) | dict.fromkeys(["rwse", "lpca_inv", *CONTROLS], 3),
+    "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "lappe", *RIVALS, *CONTROLS], 3),
+    "zinc_gine_short": dict.fromkeys(VARIANTS, 1) | dict.fromkeys([*RIVALS, *CONTROLS, *ABLATIONS], 3),
 }
 
 
@@ -35,7 +41,7 @@ RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in ro
 
 
 def settings_of(run):
-    encoding = VARIANTS.get(run.encoding, [f"encoding={run.encoding}"])
+    encoding = (ABLATIONS | VARIANTS).get(run.encoding, [f"encoding={run.encoding}"])
     if run.encoding == "lpca":
         encoding = [*encoding, "encoding.start=noise"]
     return [f"experiment={run.experiment}", *encoding, f"seed={run.seed}"]

@@ -1,7 +1,7 @@
 defaults:
   - common
   - dataset: nci5k
-  - encoding: lpca_sim
+  - encoding: lpca_flow
   # A second encoding beside the first: encoding@extra=rwse
   - encoding@extra: null
   - model: gps
@@ -69,4 +69,4 @@ hydra:
       Train a model on a dataset and an encoding. For example:
 
         lpcaenc train dataset=zinc model=gte encoding=rwse training.epochs=100
-        lpcaenc train -m experiment=zinc_short encoding=none,lpca_sim,rwse seed=0,1,2
+        lpcaenc train -m experiment=zinc_short encoding=none,rwse,lpca_flow seed=0,1,2

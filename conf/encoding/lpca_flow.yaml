@@ -1,5 +1,5 @@
 _target_: lpcaenc.LPCAFlow
-snapshots: [2, 4, 6]
+snapshots: [2, 3, 4]
 gamma: auto
 momentum: 0.5
 resistance: true

@@ -50,7 +50,7 @@ class LPCAFlow(FlowEncoding):
     in size.
 
     Args:
-        snapshots: The steps after which features are taken. Each gives 5 columns and 4 channels. Default (2, 4, 6).
+        snapshots: The steps after which features are taken. Each gives 5 columns and 4 channels. Default (2, 3, 4).
         gamma: The weight of the factors' squared norm. ``"auto"``, the default, is 0.1 on molecules and grows with the
             mean degree.
         momentum: The share of the last step that is added to the next. Default 0.5.
@@ -64,7 +64,7 @@ class LPCAFlow(FlowEncoding):
         ((6, 17), (6, 6, 14))
     """
 
-    snapshots: Sequence[int] = (2, 4, 6)
+    snapshots: Sequence[int] = (2, 3, 4)
     _: KW_ONLY
     gamma: float | str = "auto"
     momentum: float = 0.5

@@ -1,0 +1,2 @@
+batch_norm: true
+pair_hidden: 32
