@@ -12,6 +12,8 @@ seed: 0
 progress: true
 
 hydra:
+  # A job writes .hydra itself, once it knows that nothing there gets lost.
+  output_subdir: null
   job:
     name: ${hydra.job.config_name}
   # With microseconds, runs that start together get separate folders.
@@ -27,6 +29,9 @@ hydra:
       console:
         formatter: plain
         stream: ext://sys.stderr
+      file:
+        filename: ${lpcaenc.output_dir:}/${hydra.job.name}.log
+        encoding: utf-8
   help:
     app_name: lpcaenc ${hydra.job.config_name}
     header: ""

@@ -43,6 +43,14 @@ training:
   clip_norm: 1.0
   # 32-true, bf16-mixed or 16-mixed
   precision: 32-true
+  # mae, rmse, r2, accuracy, balanced_accuracy, roc_auc or ap. It also picks the best epoch. null: by the task.
+  metric: null
+  # Stop after this many epochs without a better validation score.
+  patience: null
+
+# The most bytes of pair features to hold. Beyond it they are computed or read for each batch.
+# null: 1 GiB on a CPU, and a third of a GPU's memory.
+memory_budget: null
 
 # Whether the model reads edge_attr.
 edge_features: true

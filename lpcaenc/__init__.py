@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .analysis import by_size, encoding_similarity  # noqa: F401
-    from .api import AddEncoding, ConvergenceWarning, encode, find_rank  # noqa: F401
+    from .api import ConvergenceWarning, encode, find_rank  # noqa: F401
     from .datasets import read_graphs  # noqa: F401
     from .encodings import *  # noqa: F403
     from .factorize import BackendWarning  # noqa: F401
-    from .results import DamagedResultError, EncodingResult, load  # noqa: F401
+    from .results import DamagedResultError, EncodingResult, load, to_dense_pairs  # noqa: F401
+    from .training import load_model, train  # noqa: F401
+    from .transform import AddEncoding  # noqa: F401
 
 # The names load on first use, so that the command line can print its help without importing torch.
 _NAMES = {
     ".analysis": ["by_size", "encoding_similarity"],
-    ".api": ["AddEncoding", "ConvergenceWarning", "encode", "find_rank"],
+    ".api": ["ConvergenceWarning", "encode", "find_rank"],
     ".datasets": ["read_graphs"],
     ".factorize": ["BackendWarning"],
-    ".results": ["DamagedResultError", "EncodingResult", "load"],
+    ".results": ["DamagedResultError", "EncodingResult", "load", "to_dense_pairs"],
+    ".training": ["load_model", "train"],
+    ".transform": ["AddEncoding"],
 }
 _ELSEWHERE = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -1,4 +1,4 @@
-"""``encode``, ``find_rank`` and the transform: the only code that joins encodings to results."""
+"""``encode`` and ``find_rank``: the only code that joins encodings to results."""
 
 import os
 import warnings
@@ -11,21 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
-from torch_geometric.data import Batch, Data
-from torch_geometric.transforms import BaseTransform
-from tqdm.auto import tqdm
 
 from lpcaenc.core.devices import find_device, full_precision
+from lpcaenc.core.memory import check_memory
+from lpcaenc.core.progress import progress_bar
 from lpcaenc.encodings.base import Encoding, Features
 from lpcaenc.encodings.lpca.factorizations import LPCA, MAX_RANK, TSVD
 from lpcaenc.encodings.lpca.rank import ExactRank
 from lpcaenc.factorize import check_backend
-from lpcaenc.graphs import Graphs, GraphSource, Run, open_source, read_edges, source_of
+from lpcaenc.graphs import Graphs, GraphSet, GraphSource, Needs, Run, open_source
 from lpcaenc.results import storage
-from lpcaenc.results.attachment import check_attr_name, new_attributes, on_batch, on_data
-from lpcaenc.results.result import EncodingResult, cache_key
+from lpcaenc.results.result import EncodingResult, cache_key, with_digests
 from lpcaenc.results.resumable import find_or_compute, plan_chunks
 
 # On a CPU, larger batches only fall out of the processor's caches.
@@ -69,8 +66,7 @@ def encode(
     encodings = as_encodings(encoding)
     run = plan_run(device, backend, seed, memory_budget)
     cache, folder = (None if path is None else Path(path).expanduser() for path in (cache_dir, out))
-    with_features = any(one.reads_features for one in encodings)
-    source = open_source(graphs, bool(cache or folder), with_features, partial(check_sizes, encodings))
+    source = open_source(graphs, needs_of(encodings), in_pieces=bool(cache or folder))
     return encode_source(source, encodings, run, cache, folder, progress)
 
 
@@ -108,53 +104,6 @@ def find_rank(
     return encode(graphs, search, device=device, backend=backend, seed=seed, progress=progress)
 
 
-class AddEncoding(BaseTransform):
-    """Add an encoding to each graph, as a ``transform`` or ``pre_transform``.
-
-    A graph gets the same values as from :func:`encode`, which is faster on a whole dataset.
-
-    Args:
-        encoding: An encoding, or a list of them.
-        attr_name: Where the node features go. Default ``"pe"``.
-        pairs: Also add a pair encoding's values on all pairs. Default false.
-        device: Default ``"cpu"``: one small graph gains nothing from a GPU, and loader workers cannot use it.
-        backend: As in :func:`encode`.
-        seed: As in :func:`encode`.
-    """
-
-    def __init__(
-        self,
-        encoding: Encoding | Sequence[Encoding],
-        attr_name: str = "pe",
-        *,
-        pairs: bool = False,
-        device: str | torch.device = "cpu",
-        backend: str = "auto",
-        seed: int = 0,
-    ) -> None:
-        check_attr_name(attr_name)
-        self.encodings = as_encodings(encoding)
-        self.attr_name = attr_name
-        self.pairs = pairs
-        self.run = plan_run(device, backend, seed, None)
-
-    def forward(self, data: Data) -> Data:
-        edges = read_edges(data)
-        with_x_of = data if any(encoding.reads_features for encoding in self.encodings) else None
-        source = source_of(edges, with_x_of, partial(check_sizes, self.encodings))
-        result = encode_source(source, self.encodings, self.run)
-        attributes = new_attributes(result.features, edges, self.attr_name, self.pairs)
-        return on_batch(data, attributes) if isinstance(data, Batch) else on_data(data, attributes, 0)
-
-    def __repr__(self) -> str:
-        # PyG spots stale processed files by this string, so it shows all that affects the output.
-        versions = [encoding.version for encoding in self.encodings]
-        return (
-            f"AddEncoding({self.encodings}, attr_name={self.attr_name!r}, pairs={self.pairs}, "
-            f"seed={self.run.seed}, versions={versions})"
-        )
-
-
 def as_encodings(encoding: Encoding | Sequence[Encoding]) -> list[Encoding]:
     encodings = list(encoding) if isinstance(encoding, Sequence) else [encoding]
     if not encodings or not all(isinstance(one, Encoding) for one in encodings):
@@ -163,6 +112,11 @@ def as_encodings(encoding: Encoding | Sequence[Encoding]) -> list[Encoding]:
         if one.needs_fit:
             raise ValueError(f"{one!r} learns from data: encode with what its fit(training_graphs) returns")
     return encodings
+
+
+def fit_encodings(encodings: Sequence[Any], graphs: Graphs, seed: int, device: str) -> list[Encoding]:
+    """Fit those of the encodings that learn from data."""
+    return [one.fit(graphs, seed=seed, device=device) if one.needs_fit else one for one in encodings]
 
 
 def plan_run(device: str | torch.device, backend: str, seed: int, memory_budget: int | None) -> Run:
@@ -187,11 +141,16 @@ def encode_source(
     if out is not None:
         storage.current_shards(out)
 
-    results = []
+    results, run = [], replace(run, reserved=_result_bytes(encodings, source.num_nodes))
     for encoding in encodings:
         metadata = {"encodings": [encoding.describe()], "seed": run.seed, "graphs": source.fingerprint}
         if encoding.reads_features:
             metadata["features"] = source.feature_digest
+        if encoding.reads_weights and source.weight_digest:
+            metadata["weights"] = source.weight_digest
+        # Back ends and devices differ in rounding, and a comparison of them must not be served one result.
+        if run.backend != "auto" or run.device.type != "cpu":
+            metadata["computed_by"] = f"{run.backend} on {run.device.type}"
         folder = out if len(encodings) == 1 else None
         if cache is not None:
             folder = cache / f"{type(encoding).__name__}-{cache_key(metadata)}"
@@ -215,15 +174,20 @@ def encode_source(
 def _encode_one(
     source: GraphSource, encoding: Encoding, run: Run, metadata: dict[str, Any], folder: Path | None
 ) -> EncodingResult:
-    def compute(first: int, end: int) -> Features:
-        graphs = source.read(first, end)
+    def compute(graphs: GraphSet) -> Features:
+        graphs = graphs if encoding.reads_weights or graphs.weights is None else replace(graphs, weights=None)
         with full_precision(run.device):
             return encoding.compute(graphs, run).with_default_stats(graphs.num_nodes)
 
+    def compute_chunk(first: int, end: int) -> Features:
+        graphs = source.read(first, end)
+        return with_digests(compute(graphs), graphs)
+
     if folder is None:
-        return EncodingResult([compute(0, len(source.num_nodes))], metadata, str(run.device))
+        graphs = source.read()
+        return EncodingResult([compute(graphs)], metadata, str(run.device), graphs=graphs)
     description = {"metadata": metadata, "device": str(run.device)}
-    return find_or_compute(folder, description, plan_chunks(encoding, source.num_nodes), compute, run.count_done)
+    return find_or_compute(folder, description, plan_chunks(encoding, source.num_nodes), compute_chunk, run.count_done)
 
 
 @contextmanager
@@ -232,27 +196,35 @@ def counting(run: Run, graphs: int, name: str, progress: bool) -> Iterator[Run]:
     if not progress:
         yield run
         return
-    with tqdm(total=graphs, desc=name, unit="graph", leave=False) as bar:
-        yield replace(run, count_done=bar.update)
+    with progress_bar(name, graphs) as advance:
+        yield replace(run, count_done=advance)
 
 
 def _is_count(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
 
 
-def check_sizes(encodings: list[Encoding], num_nodes: np.ndarray) -> None:
-    for encoding in encodings:
-        _check_sizes(encoding, num_nodes)
+def needs_of(encodings: list[Encoding]) -> Needs:
+    return Needs(
+        features=any(one.reads_features for one in encodings),
+        weights=any(one.reads_weights for one in encodings),
+        on_edges_alone=next((type(one).__name__ for one in encodings if one.is_on_edges_alone), None),
+        check_sizes=partial(_check_sizes, encodings),
+    )
 
 
-def _check_sizes(encoding: Encoding, num_nodes: np.ndarray) -> None:
-    if num_nodes.max(initial=0) > encoding.max_nodes:
-        graph, name = num_nodes.argmax(), type(encoding).__name__
-        raise ValueError(f"graph {graph} has {num_nodes[graph]:,} nodes; {name} takes at most {encoding.max_nodes:,}")
-    # The allocation itself would succeed, and the system would kill the process much later.
-    needed = encoding.bytes_per_pair * int(num_nodes @ num_nodes)
-    if needed and needed > (installed := psutil.virtual_memory().total):
-        raise ValueError(
-            f"{encoding!r} needs {needed / 1e9:.0f} GB for the {num_nodes @ num_nodes:,} node pairs of these graphs, "
-            f"but this machine has {installed / 1e9:.0f} GB; use fewer graphs, or fewer features on all pairs"
-        )
+def _check_sizes(encodings: list[Encoding], num_nodes: np.ndarray) -> None:
+    for one in encodings:
+        if num_nodes.max(initial=0) > one.max_nodes:
+            graph, name = num_nodes.argmax(), type(one).__name__
+            raise ValueError(f"graph {graph} has {num_nodes[graph]:,} nodes; {name} takes at most {one.max_nodes:,}")
+    names = " + ".join(type(one).__name__ for one in encodings)
+    advice = "use fewer graphs, or fewer features on all pairs"
+    check_memory(_result_bytes(encodings, num_nodes), f"the result of {names} on these graphs", advice)
+
+
+def _result_bytes(encodings: list[Encoding], num_nodes: np.ndarray) -> int:
+    nodes, pairs = int(num_nodes.sum()), int(num_nodes @ num_nodes)
+    sizes = [[one.bytes_per_node * nodes for one in encodings], [one.bytes_per_pair * pairs for one in encodings]]
+    # Features that stand side by side are copied once more.
+    return sum(sum(parts) * (1 if np.count_nonzero(parts) < 2 else 2) for parts in sizes)

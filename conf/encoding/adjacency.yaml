@@ -1,3 +1,4 @@
 _target_: lpcaenc.Adjacency
 laplacian: symmetric
 zero_diagonal: false
+weighted: true

@@ -2,3 +2,4 @@ _target_: lpcaenc.LapPE
 k: 8
 # graphgps or graphit
 variant: graphgps
+weighted: true

@@ -3,3 +3,4 @@ p: 3
 beta: 0.5
 laplacian: symmetric
 zero_diagonal: false
+weighted: true

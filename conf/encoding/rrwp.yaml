@@ -1,2 +1,3 @@
 _target_: lpcaenc.RRWP
 steps: 21
+weighted: true

@@ -1,2 +1,3 @@
 _target_: lpcaenc.RWSE
 steps: 20
+weighted: true

@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 
 from lpcaenc.api import counting, plan_run
+from lpcaenc.core.devices import full_precision
 from lpcaenc.factorize.tiles import neighbour_tiles
-from lpcaenc.graphs import GraphBatch, Graphs, map_batches, read_edges
+from lpcaenc.graphs import GraphBatch, Graphs, as_sequence, map_batches, read_edges
 from lpcaenc.results import EncodingResult
 from lpcaenc.results.attachment import checked_graphs
 
@@ -37,7 +38,8 @@ def encoding_similarity(
     graphs: Graphs, result: EncodingResult, *, device: str | torch.device = "auto", progress: bool = False
 ) -> Similarity:
     """Measure the node features of ``result`` on the graphs that it was computed from, a batch at a time."""
-    collection = checked_graphs(read_edges(graphs), result.metadata["graphs"], result.num_nodes)
+    graphs = as_sequence(graphs)
+    collection = checked_graphs(result, graphs, read_edges(graphs))
     distances = 2 * int(np.diff(collection.row_ptr).max(initial=0)) + 1
     run, nodes = plan_run(device, "auto", 0, None), result.features.nodes
     _, row_of = _bins(torch.arange(distances, device=run.device)).unique(return_inverse=True)
@@ -63,11 +65,12 @@ def encoding_similarity(
                 total += apart.bincount(weights, minlength=distances)
             cells = row_of.take(apart).mul_(columns).add_(_bins(length))
             own_histogram += cells.bincount(minlength=histogram.numel()).view_as(histogram)
+            batch.report((rows.stop or 0) / batch.size)
         with lock:
             moments.add_(own_moments)
             histogram.add_(own_histogram)
 
-    with counting(run, len(collection), "similarity", progress) as counted:
+    with counting(run, len(collection), "similarity", progress) as counted, full_precision(run.device):
         map_batches(collection, work, counted, bytes_per_graph=lambda n: 48 * n * n, threads=run.threads)
     return Similarity(_curve(*moments.numpy(force=True)), _spearman(histogram.numpy(force=True)))
 

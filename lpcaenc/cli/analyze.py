@@ -5,12 +5,15 @@ import time
 
 from omegaconf import DictConfig
 
-from lpcaenc.analysis import by_size, encoding_similarity, write_csv
+from lpcaenc.analysis import by_size, encoding_similarity
 from lpcaenc.cli import data, job
+from lpcaenc.cli.output import Output
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
 
+OUTPUTS = ("sizes.csv", "similarity.csv")
 
-def run(cfg: DictConfig) -> float | None:
+
+def run(cfg: DictConfig, output: Output) -> float | None:
     """Run one job and return the rank correlation, which is what a sweeper would maximise."""
     encodings = job.job_encodings(cfg)
     dataset = data.job_dataset(cfg)
@@ -22,10 +25,9 @@ def run(cfg: DictConfig) -> float | None:
     correlation = None if math.isnan(similarity.correlation) else similarity.correlation
     metrics = error_metrics(result) | {"similarity": correlation, "seconds": time.perf_counter() - start}
 
-    write_csv(by_size(result), job.output_dir() / "sizes.csv")
-    write_csv(similarity.curve, job.output_dir() / "similarity.csv")
-    job.write_metrics({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
+    output.write_tables({"sizes.csv": by_size(result), "similarity.csv": similarity.curve})
+    output.finish({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
     rows = {"graphs": f"{len(result):,}", **error_rows(metrics)}
     rows["similarity"] = "undefined" if correlation is None else f"{correlation:.3f} (rank correlation)"
-    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows)
+    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows, output.path)
     return correlation

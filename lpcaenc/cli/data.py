@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.cli import job
+from lpcaenc.cli.settings import read_flag, read_path
 from lpcaenc.datasets import (
     FeatureSpec,
     GraphDataset,
@@ -35,10 +36,10 @@ def job_dataset(cfg: DictConfig) -> GraphDataset:
     """Return the configured dataset. The jobs of a sweep share it, so it must not be changed."""
     settings = cfg.dataset
     if settings.name == "file":
-        return load_graphs(job.read_path(cfg, "dataset.path"), **_reading(cfg))
+        return load_graphs(read_path(cfg, "dataset.path"), **_reading(cfg))
     if settings.name == "pyg":
         return from_pyg(*_pyg_source(settings), settings.task, settings.split_seed, settings.split)
-    return _load_once(settings.name, job.read_path(cfg, "data_dir"))
+    return _load_once(settings.name, read_path(cfg, "data_dir"))
 
 
 def _pyg_source(settings: DictConfig) -> tuple[str, Any]:
@@ -50,7 +51,7 @@ def _reading(cfg: DictConfig) -> dict[str, Any]:
     """Return the keywords that say how to read a file, without those that are left to their defaults."""
     settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
     options = {one.name: settings[_RENAMED.get(one.name, one.name)] for one in fields(ReadOptions)}
-    options["labels"] = None if settings["labels"] is None else job.read_path(cfg, "dataset.labels")
+    options["labels"] = None if settings["labels"] is None else read_path(cfg, "dataset.labels")
     options |= {"cache_dir": job.cache_dir(cfg), "progress": job.run_settings(cfg)["progress"]}
     return {name: value for name, value in options.items() if value is not None}
 
@@ -71,16 +72,16 @@ def labelled_dataset(cfg: DictConfig) -> GraphDataset:
         raise ValueError("dataset.split and dataset.split_seed have no effect with fold; folds.seed decides the folds")
     if settings["name"] == "file":
         chosen = {name: settings[name] for name in ("targets", "task", "split", "split_seed")}
-        dataset = load_labelled(job.read_path(cfg, "dataset.path"), **chosen, **_reading(cfg))
+        dataset = load_labelled(read_path(cfg, "dataset.path"), **chosen, **_reading(cfg))
     else:
         dataset = job_dataset(cfg)
-    if not job.read_flag(cfg, "edge_features"):
+    if not read_flag(cfg, "edge_features"):
         dataset = replace(dataset, edge_features=FeatureSpec())
     if not dataset.splits:
         raise ValueError(f"{dataset.name} does not have one target for each graph, which training needs")
     if cfg.fold is None:
         return dataset
-    file = None if cfg.folds.file is None else job.read_path(cfg, "folds.file")
+    file = None if cfg.folds.file is None else read_path(cfg, "folds.file")
     return with_fold(dataset, cfg.fold, cfg.folds.count, cfg.folds.seed, file)
 
 
@@ -88,7 +89,7 @@ def dataset_for(cfg: DictConfig, model: "TrainedModel") -> GraphDataset:
     """Return the configured dataset with the features that a trained model reads."""
     trained = model.run.get("codes"), model.inputs.node_features, model.inputs.edge_features
     if cfg.dataset.name == "file":
-        return load_for_model(job.read_path(cfg, "dataset.path"), *trained, **_reading(cfg))
+        return load_for_model(read_path(cfg, "dataset.path"), *trained, **_reading(cfg))
     if cfg.dataset.name == "pyg":  # Its targets are not read, so they may be of a single class.
         name, source = _pyg_source(cfg.dataset)
         return load_for_model(replace(load_graphs(source), name=name), *trained)
@@ -109,7 +110,12 @@ def origin_tables(dataset: GraphDataset) -> dict[str, pd.DataFrame]:
 
 
 def beside_origins(dataset: GraphDataset, predictions: pd.DataFrame) -> pd.DataFrame:
+    if "node" in predictions:
+        names = [] if dataset.file is None else [name for graph in dataset.file.node_names for name in graph or ()]
+        if len(names) == len(predictions):
+            predictions.insert(2, "name", names)
+        return predictions
     origins = pd.DataFrame(index=predictions.index) if dataset.file is None else dataset.file.origins
     if dataset.source_positions is not None:
-        origins["source_position"] = dataset.source_positions
+        origins = origins.assign(source_position=dataset.source_positions)
     return origins.join(predictions, lsuffix=" (input)").reset_index(names="graph")

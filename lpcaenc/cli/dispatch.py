@@ -3,7 +3,6 @@
 import argparse
 import atexit
 import gc
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,8 +17,11 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from lpcaenc.cli.errors import report_job_errors, report_launch_errors
+from lpcaenc.cli.interrupts import exit_soon_after_interrupt
+from lpcaenc.cli.output import Output
+from lpcaenc.cli.settings import as_overrides, is_first_rank, refuse_unknown_settings
 
-# Each command has a config of its name in conf/ and a module of its name here, with a function run(cfg).
+# Each command has a config of its name in conf/ and a module of its name here, with the OUTPUTS that run writes.
 COMMANDS = {
     "encode": "encode every graph of a dataset and save the result",
     "analyze": "measure an encoding's error and its similarity curve",
@@ -31,7 +33,6 @@ COMMANDS = {
 # The other ranks of torchrun leave no folder and no log.
 _NO_OUTPUT = [
     "hydra.run.dir=.",
-    "hydra.output_subdir=null",
     "hydra.job_logging.root.handlers=[console]",
     "~hydra.job_logging.handlers.file",
 ]
@@ -39,6 +40,8 @@ _NO_OUTPUT = [
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the command line on ``argv``, by default the arguments of the process."""
+    if argv is None:
+        exit_soon_after_interrupt()
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments[:1] == ["report"]:
         options = _parser().parse_args(arguments)
@@ -47,23 +50,24 @@ def main(argv: Sequence[str] | None = None) -> None:
             print(import_module("lpcaenc.reports").write_report(options.directory, options.out))
         return
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
-    settings = [*arguments[1:], *([] if is_first_rank() else _NO_OUTPUT)]
+    settings = [*as_overrides(arguments[1:]), *([] if is_first_rank() else _NO_OUTPUT)]
+    # Python 3.14 refuses a help text of Hydra's that is not a string.
+    unchecked_help = patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True)
     # Hydra takes its arguments from sys.argv only.
-    with patch.object(sys, "argv", [sys.argv[0], *settings]), report_launch_errors():
+    with patch.object(sys, "argv", [sys.argv[0], *settings]), unchecked_help, report_launch_errors():
         hydra.main("pkg://lpcaenc.conf", command, version_base="1.3")(lambda cfg: _job(command, cfg))()
-
-
-def is_first_rank() -> bool:
-    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 def _job(command: str, cfg: DictConfig) -> object:
     with warnings.catch_warnings(), report_job_errors():
         _set_up_warnings()
+        refuse_unknown_settings()
         module = _import_command(command)
         if threads := HydraConfig.get().launcher.get("cpus_per_task"):
             import_module("torch").set_num_threads(threads)
-        return module.run(cfg)
+        output = Output(cfg)
+        with output.opened(module.OUTPUTS):
+            return module.run(cfg, output)
 
 
 @cache

@@ -1,41 +1,42 @@
 """``lpcaenc encode``: encode a dataset, save the result and sum it up."""
 
-import time
-
 from omegaconf import DictConfig
 
 from lpcaenc.cli import data, job
-from lpcaenc.cli.dispatch import is_first_rank
+from lpcaenc.cli.output import ENCODINGS, Output
+from lpcaenc.cli.settings import is_first_rank, read_flag
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
+from lpcaenc.core.compiling import Stopwatch
+
+OUTPUTS = (ENCODINGS, "encodings.npz")
 
 
-def run(cfg: DictConfig) -> float | None:
+def run(cfg: DictConfig, output: Output) -> float | None:
     """Run one job and return its mean error, which is what a sweeper would minimise."""
     encodings = job.job_encodings(cfg)
-    export_npz = job.read_flag(cfg, "export_npz")
+    export_npz = read_flag(cfg, "export_npz")
     dataset = data.job_dataset(cfg)
     encodings = job.fitted(cfg, encodings, dataset)
-    start = time.perf_counter()
-    result = job.encode_graphs(
-        cfg, dataset.graphs, encodings, job.output_dir() / "encodings" if is_first_rank() else None
-    )
-    seconds = time.perf_counter() - start
     if not is_first_rank():
+        job.encode_graphs(cfg, dataset.graphs, encodings)
         return None
+    with output.writing(ENCODINGS) as manifest, Stopwatch() as clock:
+        result = job.encode_graphs(cfg, dataset.graphs, encodings, manifest.parent)
 
     if export_npz:
-        result.export_npz(job.output_dir() / "encodings.npz")
-    job.write_tables(data.origin_tables(dataset))
-    metrics = error_metrics(result) | {"seconds": seconds}
+        with output.writing("encodings.npz") as path:
+            result.export_npz(path)
+    output.write_tables(data.origin_tables(dataset))
+    metrics = error_metrics(result) | {"seconds": clock.seconds, "compile_seconds": clock.compiling}
     metrics |= {"backend": result.backend, "device": result.device, "from_cache": result.from_cache}
-    job.write_metrics({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
+    output.finish({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})
 
-    speed = (
-        "read from the cache" if result.from_cache else f"computed at {len(result) / seconds:,.0f} graphs per second"
-    )
+    rate = f"computed at {len(result) / clock.seconds:,.0f} graphs per second"
     rows = {
-        "graphs": f"{len(result):,} in {seconds:.2f} s, {speed}",
+        "graphs": f"{len(result):,} in {clock.seconds:.2f} s, {'read from the cache' if result.from_cache else rate}",
         "back end": f"{result.backend} on {result.device}",
     }
-    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows | error_rows(metrics), "encodings")
+    if clock.compiling > 1:
+        rows["compiling"] = f"{clock.compiling:.0f} s more, which later runs are spared"
+    log_summary(f"{job.name_of(encodings)} on {dataset.name}", rows | error_rows(metrics), manifest.parent)
     return metrics["mean_error"]

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 logger = logging.getLogger(__name__)
 
-INPUT_ERRORS = (ValueError, TypeError, OSError, HydraException, OmegaConfBaseException)
+INPUT_ERRORS = (MemoryError, ValueError, TypeError, OSError, HydraException, OmegaConfBaseException)
 # Hydra's own switch for tracebacks.
 FULL_ERROR = "HYDRA_FULL_ERROR"
 INTERRUPTED = 130
@@ -64,5 +64,7 @@ def _describe(error: BaseException) -> str:
         error = error.__cause__
     # What follows these headings is the state of Hydra and OmegaConf, of no help with a mistyped setting.
     message = str(error).partition("Config search path:")[0].partition("    object_type=")[0].strip()
+    if re.search(r"Could not find 'hydra/launcher/(joblib|submitit)", message):
+        return "parallel sweeps need an extra: pip install 'lpcaenc[parallel]'"
     # Following Hydra's advice would add a setting that nothing reads.
     return re.sub(r"\s*To append to your config use .*", " There is no such setting; --help lists them.", message)

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lpcaenc.cli.job import output_dir
 from lpcaenc.results import EncodingResult
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def error_rows(metrics: Mapping[str, Any]) -> dict[str, str]:
     return rows | ({"unconverged": f"{metrics['unconverged']:,}"} if metrics["unconverged"] else {})
 
 
-def log_summary(heading: str, rows: Mapping[str, str], saved: str = "") -> None:
-    """Log the rows, and then where the job's file ``saved``, or its whole output, is."""
-    lines = (f"  {key:<12}{text}" for key, text in {**rows, "saved to": output_dir() / saved}.items())
+def log_summary(heading: str, rows: Mapping[str, str], saved: Path) -> None:
+    """Log the rows, and then where the output is."""
+    lines = (f"  {key:<12}{text}" for key, text in {**rows, "saved to": saved}.items())
     logger.info("%s", "\n".join([heading, *lines]))

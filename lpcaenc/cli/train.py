@@ -1,64 +1,72 @@
 """``lpcaenc train``: encode a dataset or find it in the cache, and train a model on it."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from textwrap import shorten
 from typing import Any
 
-import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from lpcaenc.cli import data, job
-from lpcaenc.cli.dispatch import is_first_rank
+from lpcaenc.cli.output import Output
+from lpcaenc.cli.settings import is_first_rank, read_flag, read_path
 from lpcaenc.cli.summary import log_summary
-from lpcaenc.models import Embedding, Inputs
-from lpcaenc.training import TrainingSettings, fit, fit_and_retrain
+from lpcaenc.core.checks import check_choice
+from lpcaenc.datasets import GraphDataset
+from lpcaenc.datasets.splits import SPLITS
+from lpcaenc.models import Embedding
+from lpcaenc.training import TrainingResult, TrainingSettings
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME
+from lpcaenc.training.encoded import Encoder
+from lpcaenc.training.experiment import PROTOCOLS, Experiment, reads_pairs
 
-_PROTOCOLS = {"best_epoch": fit, "retrain": fit_and_retrain}
+# The training loop guards its own files.
+OUTPUTS = ("config.yaml", "predictions.csv")
 
 
-def run(cfg: DictConfig) -> float:
+def run(cfg: DictConfig, output: Output) -> float:
     """Train, write ``metrics.json``, and return the validation score, which is what a sweeper should optimise."""
     encodings = job.job_encodings(cfg)
     settings, embedding = TrainingSettings(**cfg.training), Embedding(**cfg.embedding)
-    flags = {name: job.read_flag(cfg, name) for name in ("tensorboard", "compile")}
-    if cfg.protocol not in _PROTOCOLS:
-        raise ValueError(f"protocol must be best_epoch or retrain; got {cfg.protocol!r}")
+    encoder = Encoder(cache_dir=job.cache_dir(cfg), memory_budget=cfg.memory_budget, **job.run_settings(cfg))
+    options: dict[str, Any] = {name: read_flag(cfg, name) for name in ("tensorboard", "compile")}
+    options["resume"] = None if cfg.resume is None else read_path(cfg, "resume")
+    check_choice("protocol", cfg.protocol, PROTOCOLS)
     build_model = instantiate(cfg.model, _partial_=True)
-    build_model(Inputs(encoding_channels=1), 1)  # A bad model setting should fail before the encoding is computed.
+    reads_pairs(build_model, embedding)  # A bad model setting should fail before the dataset is loaded.
 
     dataset = data.labelled_dataset(cfg)
-    encoded = job.encode_graphs(cfg, dataset.graphs, job.fitted(cfg, encodings, dataset))
-    embedding = replace(embedding.sized_for(encoded.width), all_pairs=embedding.all_pairs and encoded.has_all_pairs)
-    inputs = Inputs(dataset.node_features, dataset.edge_features, encoded.width, encoded.channels, embedding)
-    torch.manual_seed(cfg.seed)
-    model = build_model(inputs, dataset.num_outputs)
-    if dataset.task == "regression" and cfg.dataset.name in ("file", "pyg"):
-        model.readout.scale_like(dataset.graphs._data.y[dataset.splits["train"]])
-
+    experiment = Experiment(dataset, encodings, build_model, embedding, settings, encoder)
     config: Any = OmegaConf.to_container(cfg, resolve=True)
-    config["embedding"] = asdict(embedding)
+    config["embedding"] = asdict(experiment.inputs.embedding)
     # Beside a checkpoint, the config belongs to that checkpoint.
-    if is_first_rank() and not (job.output_dir() / CHECKPOINT_NAME).exists():
-        OmegaConf.save(config, job.output_dir() / "config.yaml")
+    if is_first_rank() and not (output.path / CHECKPOINT_NAME).exists():
+        output.write_yaml("config.yaml", config)
 
-    result = _PROTOCOLS[cfg.protocol](
-        model,
-        replace(dataset, graphs=encoded.attach(dataset.graphs, pairs=model.reads_all_pairs)),
-        settings,
-        seed=cfg.seed,
-        device=job.job_device(cfg),
-        directory=job.output_dir(),
-        resume=None if cfg.resume is None else job.read_path(cfg, "resume"),
-        description={"model": config["model"], "inputs": asdict(inputs), "encoding": encoded.metadata},
-        progress=job.run_settings(cfg)["progress"],
-        **flags,
-    )
+    result = experiment.run(cfg.protocol, directory=output.path, **options).result
+    assert result is not None
     if is_first_rank():
-        job.write_tables(data.origin_tables(dataset))
-        summary = {name: value for name, value in vars(result).items() if name != "history"}
-        job.write_metrics(summary | result.history[["seconds", "cpu_seconds"]].sum().to_dict())
-        scores = {split: f"{summary[split]:.4f}" for split in ("train", "val", "test")}
-        when = f"at epoch {result.best_epoch}" if cfg.protocol == "best_epoch" else "over the last epochs"
-        log_summary(f"{result.metric} {when} on {dataset.name}", scores | {"parameters": f"{result.parameters:,}"})
+        output.write_yaml("config.yaml", config)
+        _report(cfg, output, dataset, result)
     return result.val
+
+
+def _report(cfg: DictConfig, output: Output, dataset: GraphDataset, result: TrainingResult) -> None:
+    output.write_tables({"predictions.csv": data.beside_origins(dataset, result.predictions)})
+    output.write_tables(data.origin_tables(dataset))
+    summary = {name: value for name, value in vars(result).items() if name not in ("history", "predictions")}
+    summary |= {"task": dataset.task, "targets": dataset.output_names}
+    output.finish(summary | result.history[["seconds", "cpu_seconds"]].sum().to_dict())
+
+    rows = {}
+    if dataset.output_names:
+        rows["classes" if dataset.task == "multiclass" else "targets"] = shorten(", ".join(dataset.output_names), 200)
+    rows |= {split: f"{summary[split]:.4f}" for split in SPLITS}
+    others = {
+        name: of["test"] for name, of in result.scores.items() if name != result.metric and of["test"] is not None
+    }
+    rows["test, also"] = ", ".join(f"{name} {value:.4f}" for name, value in others.items())
+    when = f"at epoch {result.best_epoch}" if cfg.protocol == "best_epoch" else "over the last epochs"
+    log_summary(
+        f"{result.metric} {when} on {dataset.name}", rows | {"parameters": f"{result.parameters:,}"}, output.path
+    )

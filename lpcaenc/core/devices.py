@@ -1,9 +1,10 @@
 """Which device works, and at what precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 
@@ -20,17 +21,24 @@ def find_device(device: str | torch.device, backend: str = "auto") -> torch.devi
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
 
 
+def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Copy an array to a device without waiting for it, which takes pinned memory. A CPU shares the array."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """Suspend the caller's autocast and TF32 or bfloat16 products, under which a margin would mean little."""
+    """Suspend the caller's autocast, TF32 or bfloat16 products, and default dtype and device."""
     matmul: Any = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    previous = matmul.fp32_precision
-    is_reduced = previous in ("tf32", "bf16")
-    try:
-        if is_reduced:
+    with ExitStack() as restore:
+        if (precision := matmul.fp32_precision) in ("tf32", "bf16"):
+            restore.callback(setattr, matmul, "fp32_precision", precision)
             matmul.fp32_precision = "ieee"
+        if (dtype := torch.get_default_dtype()) != torch.float32:
+            restore.callback(torch.set_default_dtype, dtype)
+            torch.set_default_dtype(torch.float32)
+        if torch.get_default_device().type != "cpu":
+            restore.enter_context(torch.device("cpu"))
         with torch.autocast(device.type, enabled=False):
             yield
-    finally:
-        if is_reduced:
-            matmul.fp32_precision = previous

@@ -61,6 +61,9 @@ class GraphDataset:
         file: The user's file that the graphs were read from.
         codes: How a user's attributes became features, as JSON values. A checkpoint keeps them for ``predict``.
         copies: A number for each graph that copies of one molecule share, so that they can share a split.
+        per_node: Whether ``y`` has a row for each node, and not for each graph.
+        node_splits: Where the nodes are split and not the graphs, their positions among all nodes. Each of ``splits``
+            then holds every graph.
     """
 
     name: str
@@ -75,3 +78,5 @@ class GraphDataset:
     file: GraphFile | None = None
     codes: dict[str, Any] | None = None
     copies: Tensor | None = None
+    per_node: bool = False
+    node_splits: dict[str, Tensor] | None = None

@@ -79,6 +79,11 @@ class Encoding(ABC):
     version: ClassVar[int] = 1
     #: Whether the values depend on the nodes' features, and not only on the edges.
     reads_features: ClassVar[bool] = False
+    #: Whether its definition has no weights, so that a dense weighted matrix would be a complete graph to it.
+    is_on_edges_alone: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:  # noqa: B027
+        """Check the settings."""
 
     @abstractmethod
     def compute(self, graphs: GraphSet, run: Run) -> Features:
@@ -88,6 +93,16 @@ class Encoding(ABC):
     def needs_fit(self) -> bool:
         """Whether the encoding must first learn from training graphs, through its method ``fit``."""
         return False
+
+    @property
+    def reads_weights(self) -> bool:
+        """Whether ``compute`` gets ``graphs.weights``."""
+        return False
+
+    @property
+    def bytes_per_node(self) -> int:
+        """The size of the result's node features, where the settings can make it large."""
+        return 0
 
     @property
     def bytes_per_pair(self) -> int:
@@ -137,6 +152,20 @@ class Encoding(ABC):
 
     def _refusal(self, name: str, allowed: str) -> ValueError:
         return ValueError(f"{type(self).__name__}: {name} must be {allowed}; got {getattr(self, name)!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedEncoding(Encoding):
+    """An encoding whose definition has weights. ``weighted=False`` counts every edge as 1."""
+
+    weighted: bool = True
+
+    def __post_init__(self) -> None:
+        self._check_flag("weighted")
+
+    @property
+    def reads_weights(self) -> bool:
+        return self.weighted
 
 
 def _is_finite(value: object) -> bool:

@@ -1,9 +1,11 @@
 """Flat collections of graphs, their validation, and padded batches."""
 
-from .batching import GraphBatch, Run, map_batches, padded_sizes
+from .batches import GraphBatch, padded_sizes
 from .collection import EdgeList, GraphSet
-from .conversion import Graphs, as_sequence, has_flat_storage, read_edges, to_data
-from .source import GraphSource, open_source, source_of
+from .conversion import Graphs, as_sequence, read_edges, read_x, to_data
+from .mapping import Run, map_batches
+from .source import GraphSource, Needs, open_source, source_of
+from .storage import StoredGraphs
 
 __all__ = [
     "EdgeList",
@@ -11,13 +13,15 @@ __all__ = [
     "GraphSet",
     "GraphSource",
     "Graphs",
+    "Needs",
     "Run",
+    "StoredGraphs",
     "as_sequence",
-    "has_flat_storage",
     "map_batches",
     "open_source",
     "padded_sizes",
     "read_edges",
+    "read_x",
     "source_of",
     "to_data",
 ]

@@ -23,6 +23,7 @@ class EdgeList:
     graph: np.ndarray  # [edges]
     source: np.ndarray  # [edges]
     target: np.ndarray  # [edges]
+    weights: np.ndarray | None = None  # [edges] float64, unchecked
     first_graph: int = 0  # its number among all the caller's graphs
 
     def __post_init__(self) -> None:
@@ -46,6 +47,7 @@ class GraphSet:
     row_ptr: np.ndarray  # [nodes + 1] int64, each row's first edge
     targets: np.ndarray  # [edges] int32, numbered within the graph and ascending within a row
     features: np.ndarray | None = None  # [nodes, columns] int64 or float32, for the encodings that read them
+    weights: np.ndarray | None = None  # [edges] float64, likewise
 
     @classmethod
     def from_edges(cls, edges: EdgeList) -> "GraphSet":
@@ -66,10 +68,11 @@ class GraphSet:
     def select(self, indices: np.ndarray) -> "GraphSet":
         """Return a copy of some of the graphs."""
         rows = ranges(self.node_ptr[indices], self.num_nodes[indices])
-        targets = self.targets[ranges(self.edge_ptr[indices], self.num_edges[indices])]
+        edges = ranges(self.edge_ptr[indices], self.num_edges[indices])
         row_ptr = offsets(self.row_ptr[rows + 1] - self.row_ptr[rows])
         features = None if self.features is None else self.features[rows]
-        return GraphSet(offsets(self.num_nodes[indices]), row_ptr, targets, features)
+        weights = None if self.weights is None else self.weights[edges]
+        return GraphSet(offsets(self.num_nodes[indices]), row_ptr, self.targets[edges], features, weights)
 
     @property
     def total_nodes(self) -> int:
@@ -102,6 +105,15 @@ class GraphSet:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint([self])
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """A digest of each adjacency matrix."""
+        rows = np.repeat(ranges(np.zeros(len(self), dtype=np.int64), self.num_nodes), np.diff(self.row_ptr))
+        edges = np.stack([rows.astype(np.int32), self.targets], axis=1)
+        spans = zip(self.edge_ptr[:-1].tolist(), self.edge_ptr[1:].tolist(), self.num_nodes.tolist(), strict=True)
+        digests = [xxhash.xxh3_64_intdigest(edges[first:end].tobytes(), seed=n) for first, end, n in spans]
+        return np.array(digests, dtype=np.uint64).view(np.int64)
 
     def edge_positions(self, edges: EdgeList) -> np.ndarray:
         """Return where each of the edges that this collection was made from lies in ``targets``."""

@@ -5,6 +5,7 @@ from lpcaenc.models.backbones.gps import GPS
 from lpcaenc.models.backbones.graphit import GraphiT, NeighbourTransformer, Transformer
 from lpcaenc.models.backbones.gte import GTe
 from lpcaenc.models.backbones.message_passing import MPNN
+from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.embedding import Embedding
 from lpcaenc.models.inputs.encoders import Inputs
 
@@ -16,6 +17,7 @@ __all__ = [
     "GraphiT",
     "Inputs",
     "NeighbourTransformer",
+    "Readout",
     "Transformer",
     "attention_maps",
 ]

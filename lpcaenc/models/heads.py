@@ -1,4 +1,4 @@
-"""From node states to one prediction per graph."""
+"""From node states to one prediction per graph, or per node."""
 
 from collections.abc import Callable
 
@@ -26,7 +26,7 @@ _HEADS: dict[str, Callable[[int], tuple[list[nn.Module], int]]] = {
 
 
 class Readout(nn.Module):
-    """Pools each graph's nodes by ``"sum"`` or ``"mean"`` and applies a head.
+    """Pools each graph's nodes by ``"sum"`` or ``"mean"`` and applies a head. With ``"none"``, each node gets outputs.
 
     The heads are ``"linear"``, ``"mlp"`` (one hidden layer), ``"unit_norm"`` (the same, with the hidden vector
     scaled to unit length) and ``"halving"`` (hidden layers of a half and a quarter of the width).
@@ -34,7 +34,7 @@ class Readout(nn.Module):
 
     def __init__(self, width: int, num_outputs: int, pooling: str, head: str) -> None:
         super().__init__()
-        check_choice("pooling", pooling, ("sum", "mean"))
+        check_choice("pooling", pooling, ("sum", "mean", "none"))
         check_choice("head", head, _HEADS)
         check_integers(1, num_outputs=num_outputs)
         check_integers(4 if head == "halving" else 1, width=width)
@@ -46,9 +46,18 @@ class Readout(nn.Module):
     def scale_like(self, targets: Tensor) -> None:
         """Give the outputs the mean and spread of ``[graphs, outputs]``, so that the targets' unit does not matter."""
         self.offset.copy_(targets.nanmean(0).nan_to_num())
-        spread = (targets - self.offset).square().nanmean(0).sqrt()
-        self.scale.copy_(spread.where(spread > 0, 1))
+        self.scale.copy_(spread_of(targets))
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
-        graph, num_graphs = graph_of_nodes(batch)
-        return self.head(scatter(h, graph, dim_size=num_graphs, reduce=self.pooling)) * self.scale + self.offset
+        if self.pooling != "none":
+            graph, num_graphs = graph_of_nodes(batch)
+            # In bfloat16, a sum stops growing after a few hundred nodes.
+            h = h.to(torch.promote_types(h.dtype, torch.float32))
+            h = scatter(h, graph, dim_size=num_graphs, reduce=self.pooling)
+        return self.head(h) * self.scale + self.offset
+
+
+def spread_of(targets: Tensor) -> Tensor:
+    """Return the standard deviation of each column's known values, or 1 where there is none."""
+    spread = (targets.double() - targets.double().nanmean(0)).square().nanmean(0).sqrt().to(targets.dtype)
+    return spread.where(spread > 0, 1)

@@ -1,11 +1,12 @@
 """One training loop for every model and task, with checkpoints and exact resume."""
 
 from lpcaenc.training.checkpoint import load_checkpoint
+from lpcaenc.training.experiment import train
 from lpcaenc.training.loop import TrainingResult, fit
 from lpcaenc.training.retraining import fit_and_retrain
 from lpcaenc.training.settings import TrainingSettings
 from lpcaenc.training.store import GraphStore
-from lpcaenc.training.trained import TrainedModel
+from lpcaenc.training.trained import TrainedModel, load_model
 
 __all__ = [
     "GraphStore",
@@ -15,4 +16,6 @@ __all__ = [
     "fit",
     "fit_and_retrain",
     "load_checkpoint",
+    "load_model",
+    "train",
 ]

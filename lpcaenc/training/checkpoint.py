@@ -10,9 +10,12 @@ from safetensors.torch import save
 from torch import Tensor
 
 from lpcaenc.core.files import replacing
+from lpcaenc.training.metrics import METRICS_OF_TASK
 
 FORMAT_VERSION = 1
 CHECKPOINT_NAME = "checkpoint.safetensors"
+_UNWEIGHTED_IN_0_2 = ("RWSE", "RRWP", "LapPE", "Diffusion", "PStep", "Adjacency")
+_UNRECORDED_IN_0_2 = ("edges_and_features", "codes", "per_node")
 
 
 def save_checkpoint(state: Mapping[str, Any], path: Path) -> None:
@@ -49,16 +52,11 @@ def load_checkpoint(path: Path | str) -> dict[str, Any]:
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or is not a checkpoint: {error}") from error
     for described in state.get("run", {}).get("encoding", {}).get("encodings", []):
-        _migrate_encoding(described)
+        if described["name"] in _UNWEIGHTED_IN_0_2:
+            described["settings"].setdefault("weighted", False)
+    if "training" in (run := state.get("run", {})):
+        run["training"].setdefault("metric", METRICS_OF_TASK[run["task"]][0])
     return state
-
-
-def _migrate_encoding(described: dict[str, Any]) -> None:
-    """Name the present encoding that gives a model the inputs it was trained on, within the solver's tolerance."""
-    if described["version"] == 1 and described["name"] in ("LPCA", "LPCASim", "LPCAInv", "LPCAKernel"):
-        described["version"] = 2
-        if described["name"] in ("LPCA", "LPCASim"):
-            described["settings"]["start"] = "noise"
 
 
 def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: Path) -> None:
@@ -67,10 +65,15 @@ def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: 
     changes = [
         f"{name} was {before.get(name)!r} and is now {now.get(name)!r}"
         for name in before | now
-        if before.get(name) != now.get(name)
+        if before.get(name) != now.get(name) and not _is_moot(name, before)
     ]
     if changes:
         raise ValueError(f"the checkpoint in {path} belongs to another run: {'; '.join(changes)}")
+
+
+def _is_moot(name: str, stored: Mapping[str, Any]) -> bool:
+    # Where an encoding read weights, their digest is compared.
+    return name.endswith(".weighted") or (name.split(".")[0] in _UNRECORDED_IN_0_2 and name not in stored)
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

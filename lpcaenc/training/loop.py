@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,19 +18,27 @@ from lightning_fabric.plugins.environments import LightningEnvironment, TorchEla
 from torch import nn
 from tqdm import tqdm
 
-from lpcaenc.core.checks import check_choice, check_integers
+from lpcaenc.core.checks import check_integers
 from lpcaenc.core.devices import find_device
+from lpcaenc.core.files import replacing
 from lpcaenc.datasets import GraphDataset
 from lpcaenc.datasets.splits import SPLITS
+from lpcaenc.graphs.pyg import stored_graphs
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME, check_same_run, load_checkpoint, save_checkpoint
+from lpcaenc.training.metrics import METRICS_OF_TASK
 from lpcaenc.training.settings import TrainingSettings
-from lpcaenc.training.tasks import TASKS
+from lpcaenc.training.store import PairSource
+from lpcaenc.training.tasks import Task, number_nodes
 from lpcaenc.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """Scores in evaluation mode at ``best_epoch`` (counted from 1), and in ``history`` a row for every epoch."""
+    """Scores in evaluation mode at ``best_epoch`` (counted from 1), and in ``history`` a row for every epoch.
+
+    ``scores`` has every metric of the task on each split, and ``predictions`` each graph's or node's split, truth and
+    prediction.
+    """
 
     metric: str
     train: float
@@ -39,6 +47,8 @@ class TrainingResult:
     best_epoch: int
     parameters: int
     history: pd.DataFrame
+    scores: dict[str, dict[str, float | None]]
+    predictions: pd.DataFrame
 
 
 def fit(
@@ -54,6 +64,8 @@ def fit(
     tensorboard: bool = False,
     compile: bool = False,
     progress: bool = False,
+    on_epoch: Callable[[dict[str, float]], object] | None = None,
+    pairs: PairSource | None = None,
 ) -> TrainingResult:
     """Train ``model`` and leave it with the weights of the first epoch that has the best validation score.
 
@@ -70,15 +82,20 @@ def fit(
         tensorboard: Whether to log to ``directory/tensorboard`` too.
         compile: Whether to use ``torch.compile``.
         progress: Whether to show a progress bar.
+        on_epoch: Is called after each epoch with its row of the history.
+        pairs: Supplies ``pe_pair`` for each batch, if the graphs do not carry it.
     """
-    _check_run(dataset, seed)
+    check_integers(0, seed=seed)
+    task = Task(dataset, settings.metric)
     if tensorboard and directory is None:
         raise ValueError("tensorboard needs a directory")
     folder = None if directory is None else Path(directory)
-    run = {**_describe(dataset), "training": asdict(settings), "seed": seed, **(description or {})}
-    task = TASKS[dataset.task]
+    if folder and (folder / "history.csv").exists() and not (folder / CHECKPOINT_NAME).exists():
+        raise FileExistsError(f"{folder / 'history.csv'} is not from a training run; choose another folder")
+    training = asdict(settings) | {"metric": task.metric}
+    run = {**describe(dataset), "training": training, "seed": seed, **(description or {})}
     fabric = make_fabric(device, settings.precision, folder if tensorboard else None)
-    trainer = Trainer(fabric, model, dataset.graphs, dataset.splits, task, settings, compile)
+    trainer = Trainer(fabric, model, dataset, task, settings, pairs, compile)
 
     state: dict[str, Any] = {"run": run, "history": [], "best_epoch": 0, "best_model": None}
     if not fabric.is_global_zero:
@@ -91,6 +108,8 @@ def fit(
     steps = trainer.steps_per_epoch
     with tqdm(total=settings.epochs * steps, initial=len(history) * steps, unit="step", disable=not progress) as bar:
         for epoch in range(len(history) + 1, settings.epochs + 1):
+            if settings.patience and len(history) - state["best_epoch"] >= settings.patience:
+                break
             row = _run_epoch(trainer, epoch, seed, bar)
             if not history or task.improves(row["val"], history[state["best_epoch"] - 1]["val"]):
                 state.update(best_epoch=epoch, best_model=deepcopy(model.state_dict()))
@@ -98,15 +117,25 @@ def fit(
             bar.set_postfix({"epoch": epoch, "loss": row["train_loss"], f"val {task.metric}": row["val"]})
             fabric.log_dict(row, step=epoch)
             _save(folder, state | trainer.state_dict())
+            if on_epoch is not None:
+                on_epoch(dict(row))
     if checkpoint is not None:  # A finished run that is resumed in a new folder has written nothing yet.
         _save(folder, state | trainer.state_dict())
     for logger in fabric.loggers:
         logger.finalize("success")
 
     model.load_state_dict(state["best_model"])
+    outputs = trainer.outputs(np.arange(len(dataset.graphs)))
+    scores: dict[str, Any] = {
+        metric: {split: task.score(outputs[task.rows[split]], split, metric) for split in SPLITS}
+        for metric in METRICS_OF_TASK[task.kind]
+    }
+    predictions = task.table(outputs, dataset.output_names)
     return TrainingResult(
         metric=task.metric,
-        **{split: trainer.evaluate(split) for split in SPLITS},
+        **scores[task.metric],
+        scores=scores,
+        predictions=number_nodes(predictions, trainer.store.node_counts) if dataset.per_node else predictions,
         best_epoch=state["best_epoch"],
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         history=pd.DataFrame(history),
@@ -152,20 +181,19 @@ def find_checkpoint(run: Mapping[str, Any], folder: Path | None, resume: Path | 
     return checkpoint
 
 
-def _describe(dataset: GraphDataset) -> dict[str, Any]:
-    # The digest keeps a resume from going on with other targets or splits.
-    arrays = [dataset.graphs._data.y, *(dataset.splits[split] for split in SPLITS)]
-    digest = xxhash.xxh3_64_hexdigest(b"|".join(array.numpy(force=True).tobytes() for array in arrays))
-    names = ("task", "num_outputs", "output_names", "codes")
-    return {"dataset": dataset.name, "targets_and_splits": digest} | {name: getattr(dataset, name) for name in names}
-
-
-def _check_run(dataset: GraphDataset, seed: int) -> None:
-    check_integers(0, seed=seed)
-    check_choice("task", dataset.task, TASKS)
-    for split in SPLITS:
-        if len(dataset.splits.get(split, ())) == 0:
-            raise ValueError(f"the {split} split of {dataset.name} has no graphs")
+def describe(dataset: GraphDataset) -> dict[str, Any]:
+    """The digests keep a resume from going on with other graphs, features, targets or splits."""
+    stored, splits = stored_graphs(dataset.graphs), dataset.node_splits or dataset.splits
+    groups = {
+        "targets_and_splits": [stored.gather("y"), *(splits[split] for split in SPLITS)],
+        "edges_and_features": [stored.gather(key) for key in ("edge_index", "x", "edge_attr") if key in stored.values],
+    }
+    digests = {
+        name: xxhash.xxh3_64_hexdigest(b"|".join(array.numpy(force=True).tobytes() for array in arrays))
+        for name, arrays in groups.items()
+    }
+    names = ("task", "num_outputs", "output_names", "codes", "per_node")
+    return {"dataset": dataset.name} | digests | {name: getattr(dataset, name) for name in names}
 
 
 def _run_epoch(trainer: Trainer, epoch: int, seed: int, bar: tqdm) -> dict[str, float]:
@@ -173,11 +201,12 @@ def _run_epoch(trainer: Trainer, epoch: int, seed: int, bar: tqdm) -> dict[str, 
     loss = trainer.train_epoch(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]), bar)
     if not math.isfinite(loss):
         raise ValueError(f"the loss is {loss} in epoch {epoch}; lower learning_rate, or look for NaN in the data")
-    row = {"epoch": epoch, "learning_rate": learning_rate, "train_loss": loss, "val": trainer.evaluate("val")}
+    row = {"epoch": epoch, "learning_rate": learning_rate, "train_loss": loss, "val": trainer.validate()}
     return row | {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
 
 
 def _save(folder: Path | None, state: Mapping[str, Any]) -> None:
     if folder is not None:
         save_checkpoint(state, folder / CHECKPOINT_NAME)
-        pd.DataFrame(state["history"]).to_csv(folder / "history.csv", index=False)
+        with replacing(folder / "history.csv") as file:
+            pd.DataFrame(state["history"]).to_csv(file, index=False)

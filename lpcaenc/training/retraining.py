@@ -29,6 +29,8 @@ def fit_and_retrain(
     ``val`` is the mean over the last 50 epochs of the first run, and ``test`` that of the second. ``model`` is left
     as the first run leaves it, since the second has no graphs to choose an epoch on.
     """
+    if dataset.node_splits or settings.patience:
+        raise ValueError("protocol=retrain takes neither a split of the nodes nor patience")
     second_model, splits = deepcopy(model), dataset.splits
     first = fit(model, dataset, settings, directory=directory, resume=resume, **options)
     # The loop scores "val" after each epoch, so the test graphs stand there. Nothing is selected by it.

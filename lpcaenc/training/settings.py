@@ -7,6 +7,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
 from lpcaenc.core.checks import check_choice, check_integers, check_numbers
+from lpcaenc.training.metrics import METRICS
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class TrainingSettings:
         warmup_steps: The same for ``"inverse_sqrt"``.
         clip_norm: The largest norm of the whole gradient, or ``None`` for no clipping.
         precision: ``"32-true"``, ``"bf16-mixed"`` or ``"16-mixed"``.
+        metric: What is reported, and picks the best epoch. ``None``: the task's usual one.
+        patience: Stop after this many epochs without a better validation score. ``None``: never.
     """
 
     epochs: int = 50
@@ -37,6 +40,8 @@ class TrainingSettings:
     warmup_steps: int = 2000
     clip_norm: float | None = 1.0
     precision: str = "32-true"
+    metric: str | None = None
+    patience: int | None = None
 
     def __post_init__(self) -> None:
         check_integers(1, epochs=self.epochs, batch_size=self.batch_size, warmup_steps=self.warmup_steps)
@@ -45,6 +50,10 @@ class TrainingSettings:
         if self.clip_norm is not None:
             check_numbers(1e-12, math.inf, clip_norm=self.clip_norm)
         check_choice("schedule", self.schedule, ("cosine", "cosine_by_epoch", "one_cycle", "halving", "inverse_sqrt"))
+        if self.metric is not None:
+            check_choice("metric", self.metric, METRICS)
+        if self.patience is not None:
+            check_integers(1, patience=self.patience)
         check_choice("precision", self.precision, ("32-true", "bf16-mixed", "16-mixed"))
         if self.schedule == "one_cycle" and not 0 < self.warmup_epochs < self.epochs:
             raise ValueError(f"one_cycle needs 0 < warmup_epochs < epochs; got {self.warmup_epochs} and {self.epochs}")

@@ -1,63 +1,110 @@
-"""The loss and the score of each kind of prediction."""
+"""What a dataset asks of a model: the loss, the metric, and the rows of each split."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+import torch
 from torch import Tensor
 from torch.nn import functional
-from torchmetrics.functional import classification, mean_absolute_error
 
+from lpcaenc.core.checks import check_choice
+from lpcaenc.core.ragged import ranges
+from lpcaenc.datasets import GraphDataset
 from lpcaenc.datasets.dataset import MISSING_CLASS
+from lpcaenc.datasets.splits import SPLITS
+from lpcaenc.graphs.pyg import stored_graphs
+from lpcaenc.training.metrics import METRICS, METRICS_OF_TASK, score
 
 
-@dataclass(frozen=True)
-class TaskRules:
-    """``loss`` is a mean over a batch; ``score`` takes the outputs and targets of a whole split."""
+class Task:
+    """Refuses a dataset on which the metric is undefined.
 
-    metric: str
-    higher_is_better: bool
-    loss: Callable[[Tensor, Tensor], Tensor]
-    score: Callable[[Tensor, Tensor], Tensor]
+    Attributes:
+        targets: A row for each graph, or in a node task for each node.
+        rows: Those of each split.
+    """
 
-    def improves(self, score: float, best: float) -> bool:
-        return score > best if self.higher_is_better else score < best
+    def __init__(self, dataset: GraphDataset, metric: str | None = None) -> None:
+        check_choice("task", dataset.task, METRICS_OF_TASK)
+        self.kind, self.metric = dataset.task, metric or _default_metric(dataset)
+        check_choice(f"the metric of a {self.kind} task", self.metric, METRICS_OF_TASK[self.kind])
+        for split in SPLITS:
+            if len(dataset.splits.get(split, ())) == 0:
+                raise ValueError(f"the {split} split of {dataset.name} has no graphs")
+        stored = stored_graphs(dataset.graphs)
+        self.targets = stored.gather("y")
+        counts = stored.lengths("y")
+        self.rows = dataset.node_splits or {
+            split: torch.from_numpy(ranges((counts.cumsum() - counts)[graphs.numpy()], counts[graphs.numpy()]))
+            for split, graphs in dataset.splits.items()
+        }
+        for split, rows in self.rows.items():
+            if score(self.metric, self.kind, torch.zeros(len(rows), dataset.num_outputs), self.targets[rows]) is None:
+                raise ValueError(
+                    f"{self.metric} is undefined on the {split} split of {dataset.name}, where no target takes two "
+                    "different values; choose another split, split_seed or metric"
+                )
 
+    def training_targets(self) -> Tensor:
+        """Return the targets with all but those of the training split marked as missing."""
+        hidden = torch.full_like(self.targets, MISSING_CLASS if self.kind == "multiclass" else torch.nan)
+        return hidden.index_copy_(0, self.rows["train"], self.targets[self.rows["train"]])
 
-def _masked(loss: Callable[..., Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
-    """The mean of a loss over the targets that are not NaN. It multiplies, since selecting would wait for a GPU."""
-
-    def mean_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-        is_known = ~targets.isnan()
-        losses = loss(outputs, targets.nan_to_num(), reduction="none")
+    def loss(self, outputs: Tensor, targets: Tensor, units: Tensor) -> Tensor:
+        """Return the mean over the known targets. It masks by multiplying, since selecting would wait for a GPU."""
+        if self.kind == "multiclass":
+            is_known = targets != MISSING_CLASS
+            losses = functional.cross_entropy(outputs, targets, ignore_index=MISSING_CLASS, reduction="none")
+        elif self.kind == "multilabel":
+            is_known = ~targets.isnan()
+            losses = functional.binary_cross_entropy_with_logits(outputs, targets.nan_to_num(), reduction="none")
+        else:
+            is_known, losses = ~targets.isnan(), (outputs - targets.nan_to_num()).abs() / units
         return (losses * is_known).sum() / is_known.sum().clamp(min=1)
 
-    return mean_loss
+    def score(self, outputs: Tensor, split: str, metric: str | None = None) -> float | None:
+        """Score the outputs for the rows of a split."""
+        return score(metric or self.metric, self.kind, outputs, self.targets[self.rows[split]])
+
+    def improves(self, value: float, best: float) -> bool:
+        return value > best if METRICS[self.metric].higher_is_better else value < best
+
+    def table(self, outputs: Tensor, names: Sequence[str] | None) -> pd.DataFrame:
+        """Return each row's split, truth and prediction."""
+        splits = np.full(len(outputs), None)
+        for split, rows in self.rows.items():
+            splits[rows.numpy()] = split
+        names = _names(outputs, names)
+        if self.kind == "multiclass":
+            truth = pd.DataFrame({"true class": np.array([*names, None])[self.targets.numpy()]})
+        else:
+            truth = pd.DataFrame(self.targets.numpy(), columns=[f"true {name}" for name in names])
+        return pd.concat([pd.DataFrame({"split": splits}), truth, prediction_table(outputs, self.kind, names)], axis=1)
 
 
-def _absolute_error(outputs: Tensor, targets: Tensor) -> Tensor:
-    is_known = ~targets.isnan()
-    return mean_absolute_error(outputs[is_known], targets[is_known])
+def prediction_table(outputs: Tensor, task: str, names: Sequence[str] | None) -> pd.DataFrame:
+    """Return values, or probabilities and the likeliest class."""
+    names = _names(outputs, names)
+    if task == "regression":
+        return pd.DataFrame(outputs.numpy(), columns=[f"predicted {name}" for name in names])
+    probabilities = outputs.softmax(1) if task == "multiclass" else outputs.sigmoid()
+    table = pd.DataFrame(probabilities.numpy(), columns=[f"probability {name}" for name in names])
+    if task == "multiclass":
+        table.insert(0, "predicted class", np.array(names)[outputs.argmax(1).numpy()])
+    return table
 
 
-def _accuracy(logits: Tensor, classes: Tensor) -> Tensor:
-    return classification.multiclass_accuracy(logits, classes, logits.size(1), "micro", ignore_index=MISSING_CLASS)
+def number_nodes(table: pd.DataFrame, num_nodes: np.ndarray) -> pd.DataFrame:
+    """Put each row's graph, and its place in that graph, in front of a table of nodes."""
+    places = {"graph": np.repeat(np.arange(len(num_nodes)), num_nodes), "node": ranges(0 * num_nodes, num_nodes)}
+    return pd.concat([pd.DataFrame(places), table], axis=1)
 
 
-def _average_precision(logits: Tensor, labels: Tensor) -> Tensor:
-    """The mean over the labels that have both classes; the others have no ranking to score."""
-    precisions = [
-        classification.binary_average_precision(column[known].double().sigmoid(), truth[known].long())
-        for column, truth, known in zip(logits.T, labels.T, ~labels.T.isnan(), strict=True)
-        if (truth == 0).any() and (truth == 1).any()
-    ]
-    if not precisions:
-        raise ValueError("average precision is undefined: no label has both classes in this split")
-    return logits.new_tensor(precisions).mean()
+def _names(outputs: Tensor, names: Sequence[str] | None) -> Sequence[str]:
+    return names or [str(number) for number in range(outputs.size(1))]
 
 
-TASKS = {
-    "regression": TaskRules("mae", False, _masked(functional.l1_loss), _absolute_error),
-    "multiclass": TaskRules("accuracy", True, partial(functional.cross_entropy, ignore_index=MISSING_CLASS), _accuracy),
-    "multilabel": TaskRules("ap", True, _masked(functional.binary_cross_entropy_with_logits), _average_precision),
-}
+def _default_metric(dataset: GraphDataset) -> str:
+    is_binary = dataset.task == "multilabel" or (dataset.task == "multiclass" and dataset.num_outputs == 2)
+    return "roc_auc" if is_binary and dataset.file is not None else METRICS_OF_TASK[dataset.task][0]

@@ -8,30 +8,32 @@ import numpy as np
 import torch
 from lightning_fabric import Fabric
 from torch import Tensor, nn
-from torch_geometric.data import InMemoryDataset
 from tqdm import tqdm
 
+from lpcaenc.datasets import GraphDataset
+from lpcaenc.models.heads import Readout, spread_of
 from lpcaenc.training.settings import TrainingSettings
-from lpcaenc.training.store import GraphStore
-from lpcaenc.training.tasks import TaskRules
+from lpcaenc.training.store import GraphStore, PairSource
+from lpcaenc.training.tasks import Task
 
 
 class Trainer:
-    """Runs ``model`` on the graphs of ``splits``, on the device and in the precision that ``fabric`` was given."""
+    """Runs ``model`` on a dataset, on the device and in the precision that ``fabric`` was given."""
 
     def __init__(
         self,
         fabric: Fabric,
         model: nn.Module,
-        graphs: InMemoryDataset,
-        splits: Mapping[str, Tensor],
-        task: TaskRules,
+        dataset: GraphDataset,
+        task: Task,
         settings: TrainingSettings,
+        pairs: PairSource | None = None,
         compile: bool = False,
     ) -> None:
         self.fabric, self.model, self.task, self.settings = fabric, model, task, settings
-        self.store = GraphStore(graphs, fabric.device)
-        self.splits = {name: indices.numpy() for name, indices in splits.items()}
+        self.store = GraphStore(dataset.graphs, fabric.device, pairs, {"y": task.training_targets()})
+        self.dataset, self.splits = dataset, {name: indices.numpy() for name, indices in dataset.splits.items()}
+        self._units = _units(model, task).to(fabric.device)
         self.steps_per_epoch = math.ceil(len(self.splits["train"]) / settings.batch_size)
         self._forward = fabric.setup_module(model)
         if compile:
@@ -65,8 +67,8 @@ class Trainer:
                 torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
             )
             generator.manual_seed(seed + self.fabric.global_rank)
-            for batch in map(self.store.batch, self._own_shares(order)):
-                loss = self.task.loss(self._forward(batch), batch.y)
+            for batch in self.store.batches(list(self._own_shares(order))):
+                loss = self.task.loss(self._forward(batch), batch.y, self._units)
                 self.fabric.backward(loss)
                 if self.settings.clip_norm is not None:
                     self.fabric.clip_gradients(
@@ -88,19 +90,19 @@ class Trainer:
             batch = order[start : start + self.settings.batch_size]
             yield np.resize(batch, max(len(batch), ranks))[rank::ranks]
 
-    @torch.no_grad()
-    def evaluate(self, split: str) -> float:
-        """The task's score over a whole split."""
-        indices = self.splits[split]
-        # Batch mates do not matter in evaluation, so graphs of like size go together and need little padding.
-        indices = indices[np.argsort(self.store.node_counts[indices], kind="stable")]
+    def outputs(self, indices: np.ndarray) -> Tensor:
+        """The model's outputs for some graphs, or for their nodes, in evaluation mode."""
         self.model.eval()
         if self.fabric.world_size > 1:  # Each rank has gathered batch-norm statistics of its own.
             for buffer in self.model.buffers():
                 torch.distributed.broadcast(buffer, src=0)
-        pairs = [(self._forward(batch), batch.y) for batch in self.store.batches(indices, self.settings.batch_size)]
-        outputs, targets = (torch.cat(parts).cpu() for parts in zip(*pairs, strict=True))
-        return self.task.score(outputs, targets).item()
+        return self.store.apply(self._forward, indices, self.settings.batch_size, self.dataset.per_node)
+
+    def validate(self) -> float:
+        outputs = self.outputs(self.splits["val"])
+        value = self.task.score(outputs[self.task.rows["val"]] if self.dataset.node_splits else outputs, "val")
+        assert value is not None
+        return value
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._stateful().items()}
@@ -119,3 +121,11 @@ class Trainer:
             "scheduler": self._scheduler,
             "loss_scaler": self.fabric.strategy.precision,
         }
+
+
+def _units(model: nn.Module, task: Task) -> Tensor:
+    """What each target's error is divided by, so that the one in the largest units does not take over the loss."""
+    if task.kind == "regression" and task.targets.size(1) > 1:
+        return spread_of(task.targets[task.rows["train"]])
+    readout = getattr(model, "readout", None)
+    return readout.scale.clone() if isinstance(readout, Readout) else torch.ones(())

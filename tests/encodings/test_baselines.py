@@ -71,8 +71,8 @@ def test_rrwp_equals_matrix_powers(steps, device):
 
 def test_rrwp_refuses_more_pairs_than_memory_holds(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
-    with pytest.raises(ValueError, match="400 node pairs"):
-        encode([nx.path_graph(20)], RRWP())
+    with pytest.raises(ValueError, match=r"result of RRWP on these graphs needs 0\.3 GB"):
+        encode([nx.path_graph(2000)], RRWP())
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -30,7 +30,7 @@ HARD = {
 }
 
 
-def reference(adjacency, snapshots=(2, 4, 6), gamma=None, momentum=0.5):
+def reference(adjacency, snapshots=(2, 3, 4), gamma=None, momentum=0.5):
     """The formulas of docs/flow.md in float64."""
     n, ones = len(adjacency), adjacency.sum()
     gamma = min(max(0.04 * ones / max(n, 1), 0.1), 1) if gamma is None else gamma

@@ -19,7 +19,7 @@ def batches_of(matrices, budget=2**30, work=lambda batch: None, **options):
 
     graphs = GraphSet.from_edges(read_edges(matrices))
     map_batches(graphs, record, Run(CPU, "auto", 0, budget, counted.append), bytes_per_graph=lambda n: n * n, **options)
-    assert sum(counted) == len(matrices)
+    assert sum(counted) == pytest.approx(len(matrices))
     return seen
 
 

@@ -96,7 +96,7 @@ def test_other_graphs_are_refused(others, message):
         encode([tree(6), tree(9)], LPCA()).attach(others)
 
 
-@pytest.mark.parametrize("name", ["edge_index", "pe_index", "batch_pe", "", None])
+@pytest.mark.parametrize("name", ["edge_index", "pe_index", "batch_pe", "", 3])
 def test_a_name_that_pyg_would_corrupt_is_refused(name):
     with pytest.raises(ValueError, match="attr_name"):
         AddEncoding(LPCA(), name)

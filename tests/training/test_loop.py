@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch
 
 from lpcaenc.training import GraphStore, TrainingSettings, fit, load_checkpoint
-from lpcaenc.training.tasks import TASKS
 from tests.samples import as_data, as_dataset, matrices, needs_cuda, quick
 
 SHORT = TrainingSettings(epochs=8, batch_size=16, learning_rate=1e-2, warmup_epochs=1)
@@ -72,12 +71,6 @@ def test_the_schedule_by_epoch_equals_its_formula():
         assert scheduler.get_last_lr() == [pytest.approx(expected)]
         optimizer.step()
         scheduler.step()
-
-
-def test_average_precision_skips_labels_with_one_class():
-    logits = torch.tensor([[30.0, 0], [20, 1], [0.2, 2], [0.1, 3]])
-    labels = torch.tensor([[1.0, 0], [0, 0], [1, 0], [0, 0]])
-    assert TASKS["multilabel"].score(logits, labels) == pytest.approx((1 + 2 / 3) / 2)
 
 
 @quick

@@ -32,7 +32,7 @@ def dense_node_features(
     nodes = np.empty((graphs.total_nodes, width), dtype=np.float32)
 
     def work(batch: GraphBatch) -> None:
-        batch.write_nodes(nodes, function(batch.adjacency(run.device, torch.float64)).float())
+        batch.write_nodes(nodes, function(batch.weighted_adjacency(run.device, torch.float64)).float())
 
     def bytes_per_graph(size: int) -> int:
         return 8 * size * (matrices * size + 3 * width)
@@ -42,8 +42,13 @@ def dense_node_features(
 
 
 def symmetrised(adjacency: torch.Tensor) -> torch.Tensor:
-    """Return the adjacency matrices with every edge in both directions."""
+    """Return the adjacency matrices with every edge in both directions, at the larger of its two weights."""
     return torch.maximum(adjacency, adjacency.mT)
+
+
+def inverse_degrees(adjacency: torch.Tensor) -> torch.Tensor:
+    degrees = adjacency.sum(dim=2)
+    return degrees.where(degrees > 0, 1).reciprocal_()
 
 
 def laplacian(adjacency: torch.Tensor, kind: str) -> torch.Tensor:
@@ -51,6 +56,6 @@ def laplacian(adjacency: torch.Tensor, kind: str) -> torch.Tensor:
     degrees = adjacency.sum(dim=2)
     if kind == "unnormalized":
         return torch.diag_embed(degrees).sub_(adjacency)
-    inverse = degrees.clamp(min=1).reciprocal()
-    scale = inverse[:, :, None] if kind == "random_walk" else (inverse[:, :, None] * inverse[:, None]).sqrt_()
+    inverse = inverse_degrees(adjacency)
+    scale = inverse[:, :, None] if kind == "random_walk" else inverse.sqrt_()[:, :, None] * inverse[:, None]
     return torch.diag_embed(torch.ones_like(degrees)).sub_(adjacency * scale)

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from lpcaenc.core.devices import find_device, full_precision
 from lpcaenc.encodings.base import Encoding, Features
-from lpcaenc.graphs import Graphs, GraphSet, Run, open_source
+from lpcaenc.graphs import Graphs, GraphSet, Needs, Run, open_source
 
 from .paths import simple_paths
 
@@ -37,6 +37,7 @@ class GCKN(Encoding):
 
     max_nodes: ClassVar[int] = 1_000_000
     reads_features: ClassVar[bool] = True
+    is_on_edges_alone: ClassVar[bool] = True
 
     path_size: int = 5
     filters: int = 32
@@ -65,8 +66,7 @@ class GCKN(Encoding):
 
     def fit(self, graphs: Graphs, *, seed: int = 0, device: str | torch.device = "auto") -> Self:
         """Return this encoding with its filters, and the mean and spread of its columns, learnt from ``graphs``."""
-        source, place = open_source(graphs, with_features=True), find_device(device)
-        collection = source.read(0, len(source.num_nodes))
+        collection, place = open_source(graphs, Needs(features=True)).read(), find_device(device)
         assert collection.features is not None
         codes = collection.features
         is_coded = codes.dtype.kind == "i" and codes.size > 0

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from lpcaenc.encodings.base import Encoding, Features
+from lpcaenc.encodings.base import Encoding, Features, WeightedEncoding
 from lpcaenc.factorize import SOLVER_VERSION, Problem, Solution, solve_at_scales
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
@@ -20,6 +20,7 @@ class _Kernel(Encoding):
     zero_diagonal: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._check_flag("zero_diagonal")
 
     @property
@@ -36,7 +37,7 @@ class _Kernel(Encoding):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _LaplacianKernel(_Kernel):
+class _LaplacianKernel(_Kernel, WeightedEncoding):
     max_nodes: ClassVar[int] = 5_000
 
     laplacian: str = "symmetric"
@@ -54,11 +55,12 @@ class _LaplacianKernel(_Kernel):
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
         nodes, pairs = self._blank(graphs)
+        precision = self._precision if graphs.weights is None else torch.float64
 
         def work(batch: GraphBatch) -> None:
-            self._write(batch, pairs, self._kernel(symmetrised(batch.adjacency(run.device, self._precision))))
+            self._write(batch, pairs, self._kernel(symmetrised(batch.weighted_adjacency(run.device, precision))))
 
-        bytes_per_pair = 8 * self._precision.itemsize
+        bytes_per_pair = 8 * precision.itemsize
         map_batches(graphs, work, run, bytes_per_graph=lambda size: bytes_per_pair * size * size, threads=run.threads)
         return Features(nodes, pairs)
 
@@ -72,6 +74,7 @@ class Diffusion(_LaplacianKernel):
         laplacian: L is I − D^(−1/2) A D^(−1/2) for ``"symmetric"``, the default, I − D⁻¹A for ``"random_walk"``, and
             D − A for ``"unnormalized"``.
         zero_diagonal: Set K_ii to 0, so that no node attends to itself. Default false.
+        weighted: A holds the weights of the edges. Default true.
     """
 
     beta: float = 1.0
@@ -118,7 +121,7 @@ class PStep(_LaplacianKernel):
     Args:
         p: The number of steps. Default 3.
         beta: With a normalised Laplacian and β ≤ 1, no entry is negative. Default 0.5.
-        laplacian, zero_diagonal: As in :class:`Diffusion`.
+        laplacian, zero_diagonal, weighted: As in :class:`Diffusion`.
     """
 
     p: int = 3
@@ -142,7 +145,7 @@ class Adjacency(_LaplacianKernel):
     Args:
         laplacian: Gives D^(−1/2) A D^(−1/2) for ``"symmetric"``, the default, D⁻¹A for ``"random_walk"``, and A itself
             for ``"unnormalized"``.
-        zero_diagonal: As in :class:`Diffusion`.
+        zero_diagonal, weighted: As in :class:`Diffusion`.
     """
 
     def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
@@ -163,6 +166,7 @@ class LPCAKernel(_Kernel):
 
     max_nodes: ClassVar[int] = 3_000
     version: ClassVar[int] = SOLVER_VERSION
+    is_on_edges_alone: ClassVar[bool] = True
 
     gamma: float = 0.2
     _: KW_ONLY

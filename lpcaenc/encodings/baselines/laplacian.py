@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import torch
 from torch.nn.functional import pad
 
-from lpcaenc.encodings.base import Encoding, Features
+from lpcaenc.encodings.base import Features, WeightedEncoding
 from lpcaenc.factorize.spectrum import generic_weights, lowest_eigenpairs
 from lpcaenc.graphs import GraphSet, Run
 
@@ -15,7 +15,7 @@ ABSENT_EIGENVALUE = -1.0
 
 
 @dataclass(frozen=True)
-class LapPE(Encoding):
+class LapPE(WeightedEncoding):
     """The k lowest eigenpairs of the Laplacian D − A of the symmetrised graph, the trivial one included.
 
     Node i is encoded as its entries in the k unit eigenvectors, followed by the k eigenvalues. Where a graph has
@@ -26,6 +26,7 @@ class LapPE(Encoding):
         k: The number of eigenpairs. The encoding has 2k columns. Default 8.
         variant: ``"graphgps"``, the default, is the above. ``"graphit"`` takes the normalised Laplacian, skips its
             first eigenvector and leaves out the eigenvalues, for k columns.
+        weighted: A holds the weights of the edges. Default true.
     """
 
     k: int = 8
@@ -33,8 +34,13 @@ class LapPE(Encoding):
     variant: str = "graphgps"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._check_integer("k")
         self._check_choice("variant", ("graphgps", "graphit"))
+
+    @property
+    def bytes_per_node(self) -> int:
+        return 8 * self.k
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
         width = self.k if self.variant == "graphit" else 2 * self.k

@@ -34,6 +34,7 @@ class MoSE(Encoding):
     """
 
     max_nodes: ClassVar[int] = 4_000
+    is_on_edges_alone: ClassVar[bool] = True
 
     patterns: str = "spasm_cycles"
     _: KW_ONLY

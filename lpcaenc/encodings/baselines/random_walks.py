@@ -6,18 +6,26 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from lpcaenc.encodings.base import Encoding, Features
+from lpcaenc.encodings.base import Features, WeightedEncoding
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
-from .dense import dense_node_features
+from .dense import dense_node_features, inverse_degrees
+
+# Multiply-adds between two chances to report progress: a fraction of a second.
+_WORK_PER_CALL = 2**29
 
 
 @dataclass(frozen=True)
-class _RandomWalk(Encoding):
+class _RandomWalk(WeightedEncoding):
     steps: int
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._check_integer("steps")
+
+    @property
+    def bytes_per_node(self) -> int:
+        return 4 * self.steps
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class RWSE(_RandomWalk):
 
     Args:
         steps: The longest walk, and the width of the encoding. Default 20.
+        weighted: A walk picks an edge in proportion to its weight. Default true.
     """
 
     steps: int = 20
@@ -39,12 +48,18 @@ class RWSE(_RandomWalk):
         return Features(dense_node_features(graphs, run, self._walk_densely, width=self.steps, matrices=5))
 
     def _walk_sparsely(self, graphs: GraphSet, run: Run) -> np.ndarray:
-        from .walk_kernel import BYTES_PER_NODE, write_return_probabilities  # importing Numba is slow
+        from .walk_kernel import BYTES_PER_NODE, LANES, write_return_probabilities  # importing Numba is slow
 
         nodes = np.empty((graphs.total_nodes, self.steps), dtype=np.float32)
 
+        shares = _shares(graphs)
+
         def work(batch: GraphBatch) -> None:
-            write_return_probabilities(nodes, batch.indices, graphs.node_ptr, graphs.row_ptr, graphs.targets)
+            edges = int(graphs.num_edges[batch.indices].sum())
+            stride = LANES * (1 + _WORK_PER_CALL // (LANES * self.steps * (edges + batch.size)))
+            for first in range(0, batch.size, stride):
+                write_return_probabilities(*batch.rows, shares, (first, first + stride), nodes)
+                batch.report((first + stride) / batch.size)
 
         map_batches(graphs, work, run, bytes_per_graph=lambda size: BYTES_PER_NODE * size, threads=run.threads)
         return nodes
@@ -70,6 +85,7 @@ class RRWP(_RandomWalk):
 
     Args:
         steps: The number of powers, and so both the width and the number of channels. Default 21.
+        weighted: As in :class:`RWSE`.
     """
 
     max_nodes: ClassVar[int] = 5_000
@@ -85,11 +101,12 @@ class RRWP(_RandomWalk):
         pairs = np.empty((graphs.pair_ptr[-1], self.steps), dtype=np.float32)
 
         def work(batch: GraphBatch) -> None:
-            transition = _transition(batch.adjacency(run.device, torch.float64))
+            transition = _transition(batch.weighted_adjacency(run.device, torch.float64))
             power = torch.eye(batch.size, dtype=torch.float64, device=run.device).expand_as(transition)
             powers = [power.float()]
-            for _ in range(1, self.steps):
+            for step in range(1, self.steps):
                 power = power @ transition
+                batch.report(step / self.steps)
                 powers.append(power.float())
             stacked = torch.stack(powers, dim=3)
             batch.write_pairs(pairs, stacked)
@@ -100,4 +117,14 @@ class RRWP(_RandomWalk):
 
 
 def _transition(adjacency: torch.Tensor) -> torch.Tensor:
-    return adjacency / adjacency.sum(dim=2, keepdim=True).clamp_(min=1)
+    return adjacency * inverse_degrees(adjacency)[:, :, None]
+
+
+def _shares(graphs: GraphSet) -> np.ndarray:
+    """Return M on the edges."""
+    degrees = np.diff(graphs.row_ptr)
+    if graphs.weights is None:
+        return np.repeat(1 / np.maximum(degrees, 1), degrees)
+    sources = np.repeat(np.arange(graphs.total_nodes), degrees)
+    totals = np.bincount(sources, graphs.weights)[sources]
+    return graphs.weights / np.where(totals > 0, totals, 1)

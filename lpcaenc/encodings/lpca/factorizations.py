@@ -17,6 +17,7 @@ MAX_RANK = 4096
 @dataclass(frozen=True)
 class _Factorization(Encoding):
     max_nodes: ClassVar[int] = 200_000
+    is_on_edges_alone: ClassVar[bool] = True
 
     k: int = 8
     _: KW_ONLY
@@ -31,6 +32,10 @@ class _Factorization(Encoding):
     @property
     def bytes_per_pair(self) -> int:
         return 4 * self.logits
+
+    @property
+    def bytes_per_node(self) -> int:
+        return 8 * self.k * (1 + self.normalize)
 
     @abstractmethod
     def _factorize(self, graphs: GraphSet, run: Run) -> Solution: ...

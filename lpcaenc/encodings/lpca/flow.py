@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _MOST_STEPS = 100
 @dataclass(frozen=True, kw_only=True)
 class FlowEncoding(Encoding):
     """An encoding whose pair features are cheap enough to compute for each training batch."""
+
+    is_on_edges_alone: ClassVar[bool] = True
 
     all_pairs: bool = True
 

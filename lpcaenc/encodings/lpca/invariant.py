@@ -36,6 +36,7 @@ class LPCAInv(Encoding):
     """
 
     max_nodes: ClassVar[int] = 3_000
+    is_on_edges_alone: ClassVar[bool] = True
     version: ClassVar[int] = SOLVER_VERSION
 
     gammas: Sequence[float] = (0.05, 0.2, 0.5)

@@ -18,6 +18,7 @@ class ExactRank(Encoding):
     """The search as an encoding. Its width depends on all the graphs, so it cannot be computed in chunks."""
 
     version: ClassVar[int] = SOLVER_VERSION
+    is_on_edges_alone: ClassVar[bool] = True
 
     method: str
     min_rank: int

@@ -22,18 +22,25 @@ _PIECE = 2**35
 Tick = Callable[[float], object]
 
 
-def products(flow: Flow) -> int:
+def _products(flow: Flow) -> int:
     """Return what the ticks of a batch add up to."""
     return max(3 * max(flow.snapshots, default=0) - 4, 0) + 4 * len(flow.snapshots) + 2 * flow.resistance
 
 
-def dense_features(batch: GraphBatch, flow: Flow, device: torch.device, tick: Tick) -> tuple[Tensor, Tensor]:
+def dense_features(batch: GraphBatch, flow: Flow, device: torch.device) -> tuple[Tensor, Tensor]:
     """Return ``[graphs, size, width]``, and in float16 ``[graphs, size, size, channels]`` or ``[edges, channels]``."""
     edges = batch.edges(device)
     rows = (len(batch), batch.size, batch.size) if flow.all_pairs else (len(edges[0]),)
     links = torch.empty(*rows, flow.channels, dtype=torch.float16, device=device)
     columns: list[Tensor] = []
     channels = iter(links.unbind(-1))
+
+    done = 0.0
+
+    def tick(products: float) -> None:
+        nonlocal done
+        done += products
+        batch.report(done / _products(flow))
 
     def keep(plane: Tensor) -> None:
         next(channels).copy_(plane if flow.all_pairs else plane.flatten(end_dim=1)[edges])

@@ -25,7 +25,7 @@ def flow_features(graphs: GraphSet, flow: Flow, run: Run) -> tuple[np.ndarray, n
         if batch.size <= most_fused:
             _write_fused(batch, flow, link_ptr, nodes, links)
             return
-        of_nodes, of_links = dense.dense_features(batch, flow, run.device, lambda share: None)
+        of_nodes, of_links = dense.dense_features(batch, flow, run.device)
         batch.write_nodes(nodes, of_nodes)
         if flow.all_pairs:
             batch.write_pairs(links, of_links)
@@ -54,7 +54,7 @@ def dense_pairs(graphs: GraphSet, flow: Flow, run: Run) -> Tensor:
     of_graphs = pairs.split((graphs.num_nodes**2).tolist())
 
     def work(batch: GraphBatch) -> None:
-        padded = dense.dense_features(batch, flow, run.device, lambda share: None)[1]
+        padded = dense.dense_features(batch, flow, run.device)[1]
         for graph, n, values in zip(batch.indices, batch.num_nodes, padded, strict=True):
             of_graphs[graph].view(n, n, -1).copy_(values[:n, :n])
 

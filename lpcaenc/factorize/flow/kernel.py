@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from lpcaenc.core.simd.caching import kernel
 from lpcaenc.core.simd.vectors import (
     LANES,
     LOG2_E,
@@ -157,7 +158,7 @@ def _copy_words(out: Any, planes: Any, area: int, words: int) -> Any:
     return shift(out, words)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def write_features(
     node_ptr: np.ndarray,
     row_ptr: np.ndarray,

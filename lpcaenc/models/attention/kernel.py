@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from lpcaenc.core.simd.caching import kernel
 from lpcaenc.core.simd.products import product, transpose
 from lpcaenc.core.simd.vectors import (
     LANES,
@@ -32,7 +33,6 @@ _BLOCK = 8  # Sums held in registers at once. Products may overshoot by this muc
 _SMALLEST_EXPONENT = -40.0  # Smaller weights change no float32 sum, and their products would be slow denormals.
 
 _helper = njit(error_model="numpy", forceinline=True)
-_kernel = njit(error_model="numpy", nogil=True, cache=True)
 
 
 @_helper
@@ -106,7 +106,7 @@ def _weight(logit: Any, peak: Any, clipped: bool, own_lane: int) -> Any:
     return if_bit(1 << own_lane, 0.0, weight) if 0 <= own_lane < LANES else weight
 
 
-@_kernel
+@kernel
 def attend(
     graphs: np.ndarray,  # which graphs this call works on
     ptr: np.ndarray,  # each graph's first node
@@ -162,7 +162,7 @@ def attend(
     scratch[0, :1, :1] = 0  # Numba frees an array after its last use, which the pointers do not count as.
 
 
-@_kernel
+@kernel
 def attend_backward(
     graphs: np.ndarray,
     ptr: np.ndarray,

@@ -12,6 +12,7 @@ from lpcaenc.models.attention.fused import FusedAttention
 from lpcaenc.models.attention.padded import CPU_GROUP_COST, GROUP_COST, PaddedAttention
 from lpcaenc.models.attention.pair_layout import PairLayout
 from lpcaenc.models.inputs.encoders import Inputs, required
+from lpcaenc.results.pairs import checked_pairs
 
 
 @torch.compiler.disable
@@ -51,7 +52,7 @@ class PairBias(nn.Module):
 
     @torch.compiler.disable
     def forward(self, batch: Data, layout: PairLayout) -> list[Tensor]:
-        values = self.network(required(batch, "pe_pair" if self.all_pairs else "pe_edge"))
+        values = self.network(checked_pairs(batch, layout.sizes) if self.all_pairs else required(batch, "pe_edge"))
         slots = layout.pair_slots() if self.all_pairs else layout.edge_slots(batch.edge_index)
         return [layout.bias(of_layer, slots) for of_layer in values.split(layout.heads, dim=1)]
 

@@ -15,6 +15,7 @@ from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import Inputs, NodeEncoder, required
 from lpcaenc.models.layers.blocks import batch_norm, feed_forward
 from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.results.pairs import checked_pairs
 
 
 class _PostNormLayer(nn.Module):
@@ -139,7 +140,7 @@ class GraphiT(_Stack):
 
     def _contexts(self, batch: Data, h: Tensor) -> list[tuple[object, ...]]:
         layout = plan_attention(batch, self.heads, h, padded=True)
-        kernel = layout.bias(required(batch, "pe_pair").expand(-1, self.heads), layout.pair_slots())
+        kernel = layout.bias(checked_pairs(batch, layout.sizes).expand(-1, self.heads), layout.pair_slots())
         return [(layout, kernel, (1 + degree(batch.edge_index[0], len(h), h.dtype)).rsqrt()[:, None])] * len(
             self.layers
         )

@@ -34,7 +34,7 @@ class Inputs:
 def required(batch: Data, name: str) -> Tensor:
     """An attribute that the model was built to read, as [rows, columns]."""
     if name not in batch:
-        hint = "; attach the encoding first (pe_pair needs pairs=True)" if name.startswith("pe") else ""
+        hint = "; attach the encoding first" if name.startswith("pe") else ""
         raise ValueError(f"the model reads {name!r}, which the batch lacks{hint}")
     values = batch[name]
     return values.unsqueeze(1) if values.dim() == 1 else values

@@ -49,7 +49,7 @@ class NumbaBackend(Backend):
 
     def bytes_per_graph(self, size: int) -> int:
         if self.problem.gamma and size >= tiles.TILED_FROM:
-            return 2**62  # alone in its batch, so that its neighbours have no say in its back end
+            return 8 * min(size * size, _MOST_SHARED_PAIRS) + 64 * size * self.problem.rank
         return 4 * size * (8 * self.problem.rank + (2 * size if self.problem.gamma else 0))
 
     def first_state(self, factors: Array) -> list[Array]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
+from lpcaenc.core.simd.caching import kernel
 from lpcaenc.core.simd.vectors import (
     LANES,
     clear,
@@ -60,7 +61,7 @@ def scratch_size(size: int, rank: int) -> int:
     return 9 * round_up(size, LANES) * padded_widths(rank)[1] + TILE
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def advance_graphs(
     node_ptr: np.ndarray,
     row_ptr: np.ndarray,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from lpcaenc.core.simd.caching import kernel
 from lpcaenc.core.simd.products import add_multiple, zero_sums
 from lpcaenc.core.simd.vectors import LANES, load, shift, store
 
@@ -131,7 +132,7 @@ def _most_terms(row_ptr: np.ndarray, targets: np.ndarray) -> int:
     return 4 * n + classes * (classes + 2) + min(paths, n * n) + 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def build_programs(
     node_ptr: np.ndarray,
     row_ptr: np.ndarray,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from lpcaenc.core.simd.caching import kernel
 from lpcaenc.core.simd.vectors import LANES, absolute, clear, lane_sum, load, pointer_to, rounded, shift, splat, store
 from lpcaenc.factorize.spreading import GRID
 
@@ -22,7 +23,7 @@ def _normalise(rows: Any, n: int, width: int) -> None:
             store(rows, offset, rounded(load(rows, offset) / norm * GRID))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def spread_graphs(
     node_ptr: np.ndarray,
     row_ptr: np.ndarray,

@@ -1,62 +1,36 @@
-"""Padded, masked batches of graphs of similar size, under a memory budget."""
+"""A padded, masked batch of graphs of similar size."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
-from threadpoolctl import ThreadpoolController
 
 from lpcaenc.core.ragged import offsets, ranges
 
 from .collection import GraphSet
 
-# Enough batches that no thread idles long at the end, but none so small that handing it out dominates.
-_BATCHES_PER_THREAD = 8
-_LEAST_PAIRS_PER_THREAD = 2**15
-_MOST_NODES_ON_ONE_THREAD = 1024
-
-
-def _ignore(count: int) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Run:
-    """Where and how an encoding is computed. Of these, only the seed is part of its identity."""
-
-    device: torch.device
-    backend: str
-    seed: int
-    memory_budget: int
-    count_done: Callable[[int], object] = _ignore
-
-    def uncounted(self) -> "Run":
-        """Return this run without its progress count, for a second pass over the same graphs."""
-        return replace(self, count_done=_ignore)
-
-    @property
-    def threads(self) -> int:
-        """How many batches to work on at once. Small matrices gain nothing from threads within an operation."""
-        return torch.get_num_threads() if self.device.type == "cpu" else 1
-
 
 @dataclass(frozen=True)
 class GraphBatch:
-    """Some graphs of a collection, each padded to ``size`` nodes."""
+    """Some graphs of a collection, each padded to ``size`` nodes.
+
+    Long work calls ``report`` now and then with the share of it that is done. That moves the progress bar, and raises
+    if the job has been interrupted.
+    """
 
     graphs: GraphSet
     indices: np.ndarray
     size: int
+    report: Callable[[float], None] = lambda share: None
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "GraphBatch":
-        return GraphBatch(self.graphs, self.indices[rows], self.size)
+        return GraphBatch(self.graphs, self.indices[rows], self.size, self.report)
 
     @cached_property
     def num_nodes(self) -> np.ndarray:
@@ -93,6 +67,14 @@ class GraphBatch:
             source, target = (graph * (end - first) + row - first)[inside], target[inside]
         adjacency = torch.zeros(len(self), end - first, self.size, dtype=dtype, device=device)
         adjacency.view(-1).index_fill_(0, torch.from_numpy(source * self.size + target).to(device), 1)
+        return adjacency
+
+    def weighted_adjacency(self, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+        """Return :meth:`adjacency` with the weights in place of the ones, if the collection has any."""
+        adjacency = self.adjacency(device, dtype)
+        if self.graphs.weights is not None:
+            weights = torch.from_numpy(self.graphs.weights[self.edge_rows])
+            adjacency.flatten(end_dim=1)[self.edges(device)] = weights.to(device, dtype)
         return adjacency
 
     def edges(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -152,79 +134,3 @@ def padded_sizes(num_nodes: np.ndarray) -> np.ndarray:
     """Round sizes up, by at most 3 nodes or an eighth. A graph's padding thus depends on its own size alone."""
     quantum = 2 ** np.maximum(np.frexp(num_nodes)[1].astype(np.int64) - 4, 2)
     return -(-num_nodes // quantum) * quantum
-
-
-def map_batches(
-    graphs: GraphSet,
-    work: Callable[[GraphBatch], None],
-    run: Run,
-    *,
-    bytes_per_graph: Callable[[int], int],
-    pad: bool = True,
-    threads: int = 1,
-) -> None:
-    """Call ``work`` on batches that together hold every graph with at least one node, largest first.
-
-    Args:
-        graphs: The collection.
-        work: Computes and stores the results of one batch. It is called again on smaller batches
-            if it runs out of GPU memory.
-        run: Gives the memory budget, and is told of progress.
-        bytes_per_graph: The working memory of one graph, given its padded size. A graph that
-            exceeds the budget by itself forms its own batch.
-        pad: If false, a batch holds graphs of one exact size.
-        threads: How many batches to work on at once. They share the budget.
-    """
-    sizes = padded_sizes(graphs.num_nodes) if pad else graphs.num_nodes
-    pairs = int(sizes @ sizes)
-    threads = max(1, min(threads, len(graphs), pairs // _LEAST_PAIRS_PER_THREAD))
-    most_pairs = pairs if threads == 1 else pairs // (threads * _BATCHES_PER_THREAD)
-
-    def capacity(size: int) -> int:
-        return max(1, min(run.memory_budget // (threads * bytes_per_graph(size)), most_pairs // size**2))
-
-    run.count_done(len(graphs) - int(np.count_nonzero(sizes)))
-    batches = _split(graphs, sizes, capacity)
-    if threads == 1:
-        for batch in batches:
-            run.count_done(_work_within_memory(work, batch))
-        return
-    available = torch.get_num_threads()
-
-    def work_in_pool(batch: GraphBatch) -> int:
-        # Each thread has a count of its own. Were all to start more threads, they would fight over the cores.
-        torch.set_num_threads(1 if batch.size <= _MOST_NODES_ON_ONE_THREAD else available)
-        return _work_within_memory(work, batch)
-
-    try:
-        with _openblas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            for done in pool.map(work_in_pool, batches):
-                run.count_done(done)
-    finally:
-        torch.set_num_threads(available)  # New threads take the count that was set last.
-
-
-def _work_within_memory(work: Callable[[GraphBatch], None], batch: GraphBatch) -> int:
-    try:
-        work(batch)
-        return len(batch)
-    except torch.OutOfMemoryError:
-        if len(batch) == 1:
-            raise
-    # Outside the handler, whose traceback keeps the failed attempt's tensors alive.
-    half = len(batch) // 2
-    return _work_within_memory(work, batch[:half]) + _work_within_memory(work, batch[half:])
-
-
-@cache
-def _openblas() -> ThreadpoolController:
-    """NumPy's and SciPy's threads, which unlike PyTorch's have one count for the whole process."""
-    return ThreadpoolController().select(internal_api="openblas")
-
-
-def _split(graphs: GraphSet, sizes: np.ndarray, capacity: Callable[[int], int]) -> Iterator[GraphBatch]:
-    for size in sorted(set(sizes.tolist()) - {0}, reverse=True):
-        members = np.flatnonzero(sizes == size)
-        count = -(-len(members) // capacity(size))
-        for part in range(count):
-            yield GraphBatch(graphs, members[part * len(members) // count : (part + 1) * len(members) // count], size)
