@@ -1,4 +1,4 @@
-"""GPS and GTe written the usual way, with PyG's layers and scatter: the baseline for speed and the tests' reference.
+"""GPS, GTe and GRIT written the usual way, with PyG's layers and scatter: the baseline for speed and the tests' reference.
 
 Each is built from one of this package's models and starts with its weights, so the two compute the same function.
 The input encoders and the readout are copies.
@@ -9,7 +9,7 @@ from copy import deepcopy
 import torch
 from torch import nn
 from torch_geometric.nn import GPSConv
-from torch_geometric.utils import scatter
+from torch_geometric.utils import degree, scatter, softmax
 
 
 class UsualGPS(nn.Module):
@@ -81,3 +81,39 @@ class UsualGTe(nn.Module):
             h = layer.attention_norm(h + layer.output(layer.dropout(attended.flatten(1))))
             h = layer.output_norm(layer.resize(h + layer.feed_forward(h)))
         return self.readout(h, batch)
+
+
+def add_all_pairs(graph):
+    """Store every ordered pair of nodes, and each one's bond type or 0. This runs once per graph, before training."""
+    graph, n = graph.clone(), graph.num_nodes
+    types = torch.zeros(n, n, dtype=torch.long)
+    types[graph.edge_index[1], graph.edge_index[0]] = graph.edge_attr.flatten() + 1
+    graph.pair_index, graph.pair_type = torch.ones(n, n).nonzero().T, types.flatten()
+    return graph
+
+
+class UsualGRIT(nn.Module):
+    """GRIT as message passing over the pairs of :func:`add_all_pairs`."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = deepcopy(model)
+
+    def forward(self, batch):
+        model, (target, source) = self.model, batch.pair_index
+        h, table = model.node_encoder(batch), nn.functional.pad(model.edge_encoder.features.tables[0], (0, 0, 1, 0))
+        states = model.pair_encoder(batch.pe_pair) + table.index_select(0, batch.pair_type)
+        log_degree, by_head = degree(batch.edge_index[1], len(h)).log1p()[:, None], (-1, model.heads)
+        for layer in model.layers:
+            scale, bias = layer.gates(states).chunk(2, dim=1)
+            x = (layer.query(h).index_select(0, target) + layer.key(h).index_select(0, source)) * scale
+            updates = (x.relu().sqrt() - (-x).relu().sqrt() + bias).relu().unflatten(1, by_head)
+            logits = (updates * layer.scorer.view(by_head)).sum(1, keepdim=True).clamp(-5, 5)
+            weights = softmax(logits, target, num_nodes=len(h))
+            weights = nn.functional.dropout(weights, layer.attention_dropout, self.training)
+            values = layer.value(h).index_select(0, source).unflatten(1, by_head)
+            sums = [scatter((weights * one).flatten(1), target, dim_size=len(h)) for one in (values, updates)]
+            h = layer.update_nodes(h, *(one.unflatten(1, by_head) for one in sums), log_degree)
+            if layer.pair_output is not None:
+                states = layer.pair_norm(states + layer.pair_output(layer.dropout(updates.flatten(1))))
+        return model.readout(h, batch)

@@ -8,11 +8,12 @@ import torch_geometric.typing
 from torch_geometric.data import Batch, Data
 
 from lpcaenc.datasets import FeatureSpec
-from lpcaenc.models import GPS, MPNN, GTe, Inputs
+from lpcaenc.models import GPS, GRIT, MPNN, GTe, Inputs
 
 MODELS = {
     **{f"gps-{local}": partial(GPS, local=local, attention_dropout=0.2) for local in ("gatedgcn", "gine", "none")},
     "gte": partial(GTe, wide_layers=1, wide_width=20, head="mlp"),
+    "grit": partial(GRIT, heads=4, attention_dropout=0.2, head="mlp"),
     **{conv: partial(MPNN, conv=conv) for conv in ("gcn", "gin", "gine", "gat", "gatedgcn")},
 }
 ENCODINGS = {
@@ -82,7 +83,7 @@ def test_the_encoding_reaches_the_output(model, graphs, attribute):
     assert not torch.allclose(model(changed), model(graphs[0]), atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["gps-gine", "gps-none", "gte"])
+@pytest.mark.parametrize("name", ["gps-gine", "gps-none", "gte", "grit"])
 @pytest.mark.parametrize("encoding", ["all pairs", "edges"])
 def test_padded_attention_gives_what_the_cpu_kernel_gives(model, graphs):
     batch = Batch.from_data_list(graphs)

@@ -1,6 +1,6 @@
 """Attention on a CPU through the Numba kernel, held to the padded torch form by parity tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -36,20 +36,31 @@ class FusedAttention(PairLayout):
     @torch.compiler.disable
     def attend(self, projections: Tensor, bias: Tensor | None, dropout: float = 0.0, clipped: bool = False) -> Tensor:
         keep, keep_scale = random_keep(self.bias_length, dropout) if dropout else (np.empty(0, dtype=bool), 1.0)
-        rule = (clipped, np.packbits(keep, bitorder="little").view(f"u{LANES // 8}"), keep_scale)
+        rule = (clipped, lane_bits(keep), keep_scale)
         bias = projections.new_empty(0) if bias is None else bias
         return _Attend.apply(projections.float().contiguous(), bias.float(), self, rule)
 
     def launch(self, kernel: Callable[..., None], rule: tuple[Any, ...], *tensors: Tensor) -> None:
-        """Run a kernel on all graphs, with as many threads as torch uses and the work is worth."""
-        arguments = (*self._offsets, *rule, *(tensor.detach().numpy() for tensor in tensors))
-        threads = min(torch.get_num_threads(), self.bias_length // (LANES * VECTORS_PER_THREAD))
-        if threads <= 1:
-            kernel(np.arange(len(self.sizes)), *arguments)
-            return
-        by_size = self.sizes.argsort()
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda first: kernel(by_size[first::threads].copy(), *arguments), range(threads)))
+        launch_on_graphs(kernel, self.sizes, self.bias_length, (*self._offsets, *rule), tensors)
+
+
+def launch_on_graphs(
+    kernel: Callable[..., None], sizes: np.ndarray, entries: int, plan: tuple[Any, ...], tensors: Sequence[Tensor]
+) -> None:
+    """Run a kernel on all graphs, with as many threads as torch uses and its ``entries`` of work are worth."""
+    arguments = (*plan, *(tensor.detach().numpy() for tensor in tensors))
+    threads = min(torch.get_num_threads(), entries // (LANES * VECTORS_PER_THREAD))
+    if threads <= 1:
+        kernel(np.arange(len(sizes)), *arguments)
+        return
+    by_size = sizes.argsort()
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda first: kernel(by_size[first::threads].copy(), *arguments), range(threads)))
+
+
+def lane_bits(keep: np.ndarray) -> np.ndarray:
+    """Pack a mask into an integer for each vector."""
+    return np.packbits(keep, bitorder="little").view(f"u{LANES // 8}")
 
 
 class _Attend(torch.autograd.Function):

@@ -15,15 +15,21 @@ from lpcaenc.models.inputs.encoders import Inputs, required
 from lpcaenc.results.pairs import checked_pairs
 
 
-@torch.compiler.disable
-def plan_attention(batch: Data, heads: int, h: Tensor, padded: bool = False) -> PairLayout:
-    """The layout for node states like ``h``. A NumPy array ``batch.node_counts`` saves reading sizes from a GPU."""
+def graph_sizes(batch: Data, h: Tensor) -> np.ndarray:
+    """A NumPy array ``batch.node_counts`` saves reading them from a GPU."""
     if "node_counts" in batch:
         sizes = batch.node_counts
     else:
         sizes = np.array([len(h)]) if batch.batch is None else batch.ptr.diff().cpu().numpy()
     if sizes.sum() != len(h):  # The kernel does not check its indices.
         raise ValueError(f"the batch's graphs have {sizes.sum()} nodes in all, but its features have {len(h)} rows")
+    return sizes
+
+
+@torch.compiler.disable
+def plan_attention(batch: Data, heads: int, h: Tensor, padded: bool = False) -> PairLayout:
+    """The layout for node states like ``h``."""
+    sizes = graph_sizes(batch, h)
     if "attention_log" in batch:
         return PaddedAttention(sizes, heads, h.device, log=batch.attention_log)
     if h.is_cpu and h.dtype != torch.float64 and not padded:

@@ -62,7 +62,9 @@ class Embedding:
         network = mlp(columns, hidden, width) if self.kind == "mlp" else nn.Linear(columns, width)
         return nn.Sequential(*([SignFlip()] if self.sign_flip else []), self._input_norm(columns), network)
 
-    def pair_network(self, channels: int, out_width: int) -> nn.Module:
+    def pair_network(self, channels: int, out_width: int, is_linear: bool = False) -> nn.Module:
+        if is_linear:
+            return nn.Sequential(self._input_norm(channels), nn.Linear(channels, out_width, bias=False))
         return nn.Sequential(
             self._input_norm(channels),
             nn.Linear(channels, self.pair_hidden),

@@ -1,0 +1,4 @@
+# @package _global_
+embedding:
+  kind: linear
+  batch_norm: false
