@@ -1,5 +1,7 @@
 """Tables of molecules and edge lists."""
 
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -217,6 +219,14 @@ def test_names_that_start_like_comments(write):
     ]
     assert read_graphs(write("g.edges", "#tea #cake\n#cake milk\nmilk #tea\n"))[0].num_edges == 6
     assert read_graphs(write("h.edges", "a b\n#b c\nc a\n"), named_nodes=True)[0].num_edges == 6
+
+
+@pytest.mark.parametrize("longest", [17, 3000])
+def test_long_names_that_differ_in_one_letter_stay_apart(longest, write):
+    names = ["n" * place + "é" + "n" * (17 - place) for place in range(17)] + ["n" * longest]
+    graphs = read_graphs(write("g.csv", "from,to\n" + "".join(f"{a} ,{b}\n" for a, b in pairwise(names))))
+    assert graphs.node_names == [names]
+    assert np.array_equal(dense(graphs[0]), nx.to_numpy_array(nx.path_graph(18)))
 
 
 def test_names_that_look_alike(write):

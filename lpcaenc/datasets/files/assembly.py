@@ -93,10 +93,12 @@ def _storage(parts: Sequence[Part], options: ReadOptions) -> tuple[FlatStorage, 
     if len(num_nodes) > 1:
         values["edge_index"] -= np.repeat(node_ptr[:-1], np.diff(edge_ptr))
 
-    tensors = {key: torch.from_numpy(value) for key, value in values.items()}
-    tensors = {key: value.float() if value.is_floating_point() else value.long() for key, value in tensors.items()}
-    if "edge_weight" in tensors and not tensors["edge_weight"].isfinite().all():
+    if "edge_weight" in values and values["edge_weight"].max(initial=0) > np.finfo(np.float32).max:
         raise ValueError("the weights of a repeated edge add up to more than float32 holds")
+    tensors = {
+        key: torch.from_numpy(value.astype(np.float32 if value.dtype.kind == "f" else np.int64, copy=False))
+        for key, value in values.items()
+    }
     slices = {key: torch.from_numpy(node_ptr if key == "x" else edge_ptr) for key in tensors}
     return FlatStorage(tensors, slices), codes
 

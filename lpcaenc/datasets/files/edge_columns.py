@@ -94,8 +94,8 @@ def _is_numbered(cells: list[str]) -> bool:
 
 
 def _come_up_in(table: Table, names: list[str], first_row: int = 0) -> bool:
-    wanted = set(names) - {""}
-    return not all(wanted.isdisjoint(table.cells[column].to_numpy()[first_row:]) for column in table.cells.columns[:2])
+    ends, nodes = table.numbered(range(min(len(table.names), 2)))
+    return any((ends[first_row:] == nodes.index(name)).any() for name in set(names) if name and name in nodes)
 
 
 def _header_is_an_edge(table: Table) -> bool:

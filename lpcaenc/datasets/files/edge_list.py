@@ -3,10 +3,8 @@
 import re
 import unicodedata
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ from .table import Table
 from .text import read_text
 
 _KONECT_BIPARTITE = re.compile(r"\s*% *bip\b")
-_TRAILING_COMMENT = re.compile(r"(?m) (?<=[^\n#%/] )[ \t]*#[ \t].*$|\t(?<=[^\n]\t)#[ \t].*$")
+_TRAILING_COMMENT = re.compile(r"(?m) (?<=[^\n#%/ ] )[ \t]*#[ \t].*$|\t(?<=[^\n]\t)#[ \t].*$")
 # The attributes of an edge as NetworkX writes them.
 _DICTIONARY = re.compile(r"(?m)\{(?<=[ \t,;|]\{)(?:'.*)?\}[ \t]*$")
 
@@ -37,18 +35,21 @@ def read_edge_list(path: Path, options: ReadOptions) -> Iterator[Part]:
         yield Part(np.array([len(names)]), edges, node_names=[names])
         return
     columns, weight = node_columns(table, options), weight_column(table, options)
+    if columns[0] == columns[1]:
+        raise ValueError(f"source and target name the same column of {path}")
     table.check_widths(allow_short=table.has_header)
 
     has_numbers = all(whole_number("".join(table.head(1)[0][i : i + 1])) is not None for i in columns)
-    cells = table.parse() if has_numbers and not options.named_nodes else table.cells
-    ends = cells[columns].to_numpy() if all(cells[i].dtype.kind == "i" for i in columns) else None
+    cells = table.parse(only=sorted(columns)) if has_numbers and not options.named_nodes else None
+    ends = cells[columns].to_numpy() if cells is not None and (cells.dtypes == np.int64).all() else None
     names, edges = _named(table, columns, options) if ends is None else _numbered(path, ends, options)
     if is_bipartite:
         names, edges = _two_sides(names, edges)
 
     part = Part(np.array([len(names)]), edges, node_names=[names])
     if weight is not None:
-        values = cells[weight] if cells[weight].dtype.kind in "if" else table.cells[weight]
+        values = table.parse(only=[weight])[weight]
+        values = values if values.dtype.kind in "if" else table.cells[weight]
         part.weights = checked_weights(values, lambda row: f"{path}, line {table.lines[row]}")
     chosen = options.edge_attributes or ()
     part.attributes["edge_attr"] = {name: table.cells[column_of(table, name)].to_numpy() for name in chosen}
@@ -72,10 +73,7 @@ def _without_annotations(text: str, options: ReadOptions) -> tuple[str, ReadOpti
 
 def _named(table: Table, columns: list[int], options: ReadOptions) -> tuple[list[str], np.ndarray]:
     """Read nodes from their text. A word among numbers is more often a missing or mistyped value than a name."""
-    cells = np.column_stack([table.cells[column].to_numpy() for column in columns]).ravel()
-    number_of: dict[str, int] = defaultdict(count().__next__)
-    ends = np.fromiter(map(number_of.__getitem__, cells), np.int64, len(cells)).reshape(-1, 2)
-    names = list(number_of)
+    ends, names = table.numbered(columns)
     if "" in names:
         row = (ends == names.index("")).any(1).argmax()
         raise table.error(row, f"an edge needs two nodes; got {table.rows[row][:80]!r}")

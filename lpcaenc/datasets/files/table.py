@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, repeat
@@ -14,11 +14,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .numbering import number_cells
+
 #: In the order in which they are tried, so that a cell may hold the later ones.
 SEPARATORS = "\t;,| "
 #: How far from the top a header may be.
 HEAD_ROWS = 100
 _TOP_CHARACTERS = 2**20
+_SAMPLED_CHARACTERS = 1000
 _FILLING = SEPARATORS + '"\xa0'
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
 _MARK = re.compile(r"[ \t]*(#+(?!N/A\b|[A-Z/0]+[!?])|%+|//)")
@@ -112,7 +115,10 @@ class Table:
         """Return all rows as a table without a header. The default separator is the first that most rows have."""
         sample = self._sample(0, HEAD_ROWS)
         if separator is None:
-            bare = [re.sub(_QUOTED.format(SEPARATORS), "q", row).rstrip(_FILLING).lstrip()[:500] for row in sample]
+            bare = [
+                re.sub(_QUOTED.format(SEPARATORS), "q", row[:_SAMPLED_CHARACTERS]).rstrip(_FILLING).lstrip()
+                for row in sample
+            ]
             bare = [_DECIMAL_COMMA.sub(r"\1.", row) if "," in row else row for row in bare]
             usual = [one for one in SEPARATORS[:-1] if 2 * sum(one in row for row in bare) > len(bare)]
             # A header may be the only row without a comma in its cells.
@@ -144,10 +150,13 @@ class Table:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of cells in each row, without empty ones beyond the last column."""
-        rows = self.rows
-        if b'"' in self._body:
-            rows = list(map(re.compile(_QUOTED.format(self.separator)).sub, repeat("q"), rows))
-        counts = np.fromiter(map(str.count, rows, repeat(self.separator)), np.int64, len(rows)) + 1
+        body = self._body
+        if b'"' in body:
+            body = re.sub(f"(?m){_QUOTED.format(self.separator)}".encode(), b"q", body)
+        ends = body.translate(None, bytes(set(range(256)) - {ord(self.separator), ord("\n")}))
+        counts = np.diff(np.flatnonzero(np.frombuffer(ends, np.uint8) == ord("\n")), prepend=-1)
+        if len(counts) != len(self):
+            raise self._open_quote()
         for row in np.flatnonzero(counts > len(self.names)):
             counts[row] = max(_width(split_row(self.rows[row], self.separator)), len(self.names))
         return counts
@@ -182,10 +191,22 @@ class Table:
         spaces = {f" {self.separator}", " \n", '"', "\xa0", "\t"} - {self.separator}
         return cells.map(str.strip) if any(space.encode() in self._body for space in spaces) else cells
 
-    def parse(self, dtype: type | None = None) -> pd.DataFrame:
+    def numbered(self, columns: Sequence[int]) -> tuple[np.ndarray, list[str]]:
+        """Return ``[rows, columns]`` of positions among the distinct cells of some columns, and those cells."""
+        if (key := tuple(columns)) not in self._numbered:
+            ends = np.flatnonzero(np.frombuffer(self._body, np.uint8) == ord("\n"))
+            longest = int(np.diff(ends, prepend=-1).max(initial=1))
+            is_narrow = len(ends) == len(self) and longest * len(self) <= 4 * len(self._body)
+            dtype = f"S{longest}" if is_narrow else "object"
+            cells = self.parse(dtype, sorted(set(key)))
+            codes, names = number_cells(np.column_stack([cells[column].to_numpy(dtype) for column in key]).ravel())
+            self._numbered[key] = codes.reshape(-1, len(key)), names
+        return self._numbered[key]
+
+    def parse(self, dtype: type | str | None = None, only: Sequence[int] = ()) -> pd.DataFrame:
         """Without a ``dtype``, a column of plain numbers comes as numbers, which is several times as quick."""
-        columns = range(len(self.names))
-        header = self.separator.join(map(str, columns)).encode()
+        columns = only or range(len(self.names))
+        header = self.separator.join(map(str, range(len(self.names)))).encode()
         try:
             frame = pd.read_csv(
                 io.BytesIO(header + b"\n" + self._body),
@@ -201,8 +222,15 @@ class Table:
         except pd.errors.ParserError:
             frame = None
         if frame is None or len(frame) != len(self):
-            raise self.error(np.argmax([row.count('"') % 2 for row in self.rows]), "a quotation mark is never closed")
+            raise self._open_quote()
         return frame.set_axis(columns, axis=1)
+
+    def _open_quote(self) -> ValueError:
+        return self.error(np.argmax([row.count('"') % 2 for row in self.rows]), "a quotation mark is never closed")
+
+    @cached_property
+    def _numbered(self) -> dict[tuple[int, ...], tuple[np.ndarray, list[str]]]:
+        return {}
 
     @cached_property
     def _body(self) -> bytes:
