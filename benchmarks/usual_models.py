@@ -1,4 +1,4 @@
-"""GPS, GTe and GRIT written the usual way, with PyG's layers and scatter: the baseline for speed and the tests' reference.
+"""GPS, GTe and GRIT written with PyG's layers and scatter: the baseline for speed and the tests' reference.
 
 Each is built from one of this package's models and starts with its weights, so the two compute the same function.
 The input encoders and the readout are copies.

@@ -5,17 +5,23 @@ import os
 import re
 from collections.abc import Iterable
 from html import escape
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
 import pandas as pd
 
 from lpcaenc.analysis import write_csv
+from lpcaenc.core.files import replacing
+from lpcaenc.core.ownership import OwnedFolder
 
+from .items import Item
 from .jobs import Job, find_jobs
+from .latex import to_latex
 from .plots import STYLE
-from .sections import Item, items_for
+from .sections import items_for
 
+_TITLE = "lpcaenc report: "
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>
@@ -39,17 +45,17 @@ th {{ position: sticky; top: 0; background: #f3f3f3 }}
 def write_report(directory: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
     """Sum up every job under ``directory``, and return the page.
 
-    It is ``index.html`` in ``out``, by default ``directory/report``. Beside it, each plot is also a PNG file and each
-    table a CSV file.
+    It is ``index.html`` in ``out``, by default ``directory/report``. Beside it, each plot is also a PNG and a PDF
+    file, and each table a CSV and a LaTeX file. Only the files of an earlier report are replaced.
     """
     root = Path(directory).expanduser().resolve()
     jobs = find_jobs(root)
     folder = root / "report" if out is None else Path(out).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    body, names = [], set[str]()
+    body: list[str] = []
+    files: dict[str, bytes | pd.DataFrame] = {}
 
     def add_section(heading: str, note: str, items: Iterable[Item]) -> None:
-        figures = "\n".join(_render(item, heading, folder, names) for item in items)
+        figures = "\n".join(_render(item, heading, files) for item in items)
         body.append(f"<h2>{escape(heading)}</h2><p>{escape(note)}</p>\n<section>{figures}</section>")
 
     if unfinished := [job for job in jobs if job.metrics is None]:
@@ -60,33 +66,56 @@ def write_report(directory: str | os.PathLike[str], out: str | os.PathLike[str] 
         for command in dict.fromkeys(job.command for job in jobs):
             if finished := [job for job in jobs if job.command == command and job.metrics is not None]:
                 add_section(command, _common_settings(finished[0]), items_for(command, finished))
-    page = folder / "index.html"
-    page.write_text(_PAGE.format(title=escape(f"lpcaenc report: {root.name}"), body="\n".join(body)), encoding="utf-8")
-    return page
+    files["index.html"] = _PAGE.format(title=escape(f"{_TITLE}{root.name}"), body="\n".join(body)).encode()
+    _save(files, OwnedFolder(folder, "report"))
+    return folder / "index.html"
+
+
+def _save(files: dict[str, bytes | pd.DataFrame], folder: OwnedFolder) -> None:
+    with folder.claimed(files, adopted=_unrecorded_report(folder.path / "index.html")):
+        for name, content in files.items():
+            with folder.writing(name) as path:
+                if isinstance(content, pd.DataFrame):
+                    write_csv(content, path)
+                else:
+                    with replacing(path, durable=False) as file:
+                        file.write(content)
+        folder.remove_stale()
+
+
+def _unrecorded_report(page: Path) -> list[str]:
+    """Version 0.2 kept no record. Its files are the page, and those that the page links to and that are no newer."""
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if f"<title>{_TITLE}" not in text:
+        return []
+    linked = [page.with_name(name) for name in re.findall(r'<a href="([\w-]+\.\w+)">', text)]
+    return [path.name for path in [page, *linked] if path.exists() and path.stat().st_mtime <= page.stat().st_mtime]
 
 
 def _common_settings(job: Job) -> str:
     return " ".join(f"{key}={value}" for key, value in job.overrides.items() if key not in job.settings)
 
 
-def _render(item: Item, section: str, folder: Path, taken: set[str]) -> str:
+def _render(item: Item, section: str, files: dict[str, bytes | pd.DataFrame]) -> str:
+    """Return an item's HTML, and add its files."""
     caption, content = item
     stem = re.sub(r"[^a-z0-9]+", "-", f"{section} {caption}".lower().replace("γ", "gamma"))[:100].strip("-")
-    while stem in taken:
+    while f"{stem}.csv" in files or f"{stem}.png" in files:
         stem += "_"
-    taken.add(stem)
+    forms: dict[str, bytes | pd.DataFrame]
     if isinstance(content, pd.DataFrame):
-        kind, path = "table", folder / f"{stem}.csv"
-        write_csv(content, path)
+        kind, forms = "table", {"csv": content, "tex": to_latex(content, _number).encode()}
         shown = f'<div class="scroll">{content.to_html(index=False, border=0, na_rep="", float_format=_number)}</div>'
     else:
-        kind, path = "plot", folder / f"{stem}.png"
-        content.savefig(path, dpi=150)
-        shown = (
-            f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}">'
-        )
-    link = f'<a href="{path.name}">{path.suffix[1:].upper()}</a>'
-    return f'<figure class="{kind}"><figcaption>{escape(caption)} {link}</figcaption>{shown}</figure>'
+        png, pdf = BytesIO(), BytesIO()
+        content.savefig(png, format="png", dpi=150)
+        content.set_layout_engine("none")  # The layout is done, and is slow to repeat.
+        content.savefig(pdf, format="pdf", dpi=300)
+        kind, forms = "plot", {"png": png.getvalue(), "pdf": pdf.getvalue()}
+        shown = f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+    files |= {f"{stem}.{suffix}": form for suffix, form in forms.items()}
+    links = " ".join(f'<a href="{stem}.{suffix}">{suffix.upper()}</a>' for suffix in forms)
+    return f'<figure class="{kind}"><figcaption>{escape(caption)} {links}</figcaption>{shown}</figure>'
 
 
 def _number(value: float) -> str:

@@ -1,6 +1,8 @@
 """The figures of a report. They use matplotlib's objects directly, so no window or global state is involved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 #: Users' settings appear in labels, where a dollar sign must not start a formula.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+STYLE["pdf.fonttype"] = 42  # Publishers refuse the default, Type 3.
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
@@ -20,7 +23,7 @@ def lines(
     """A line for each table. With few lines, the column ``spread`` is drawn as a band on both sides."""
     figure, axes = _axes(*labels)
     for number, (label, table) in enumerate(tables.items()):
-        style = {"color": colormaps["tab10"](number % 10), "linestyle": _LINE_STYLES[number // 10 % 4]}
+        style = _style(number)
         axes.plot(table[x], table[y], marker="." if len(table) < 40 else None, label=label, **style)
         if spread is not None and len(tables) <= 4:
             axes.fill_between(
@@ -62,6 +65,35 @@ def trade_off(errors: pd.DataFrame, similarities: pd.DataFrame) -> Figure:
         axes.annotate(f"γ={gamma}", point, xytext=(3, 5), textcoords="offset points")
     _legend(figure, axes)
     return figure
+
+
+def parity(points: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    """A panel for each target, with its true values against its predictions."""
+    columns = int(np.ceil(len(points) ** 0.5))
+    rows = -(-len(points) // columns)
+    figure = Figure(figsize=(max(6, 2.4 * columns), max(3.8, 2.4 * rows)), layout="constrained")
+    for number, (name, (truth, predicted)) in enumerate(points.items(), start=1):
+        axes = figure.add_subplot(rows, columns, number, xlabel="true", ylabel="predicted")
+        axes.set_title(shorten(name, 100 // columns, placeholder="…"), fontsize=9)
+        axes.scatter(truth, predicted, s=8, alpha=0.5, lw=0, rasterized=len(truth) > 10_000)
+        axes.axline((truth[0], truth[0]), slope=1, color="grey", lw=0.8)
+        axes.set_aspect("equal", "datalim")
+    return figure
+
+
+def roc(curves: Mapping[str, Sequence[tuple[np.ndarray, np.ndarray]]]) -> Figure:
+    """A colour for each target, and a line for each of its runs."""
+    figure, axes = _axes("false positive rate", "true positive rate")
+    axes.plot([0, 1], [0, 1], color="grey", lw=0.8)
+    for number, (label, runs) in enumerate(curves.items()):
+        for run, rates in enumerate(runs):
+            axes.plot(*rates, lw=1, label=None if run else label, **_style(number))
+    _legend(figure, axes)
+    return figure
+
+
+def _style(number: int) -> dict[str, Any]:
+    return {"color": colormaps["tab10"](number % 10), "linestyle": _LINE_STYLES[number // 10 % 4]}
 
 
 def _axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
