@@ -87,7 +87,8 @@ class Experiment:
     ) -> None:
         self.settings, self.encoder = settings, encoder
         task = Task(dataset, settings.metric)
-        builder = partial(build_model, **({"pooling": "none"} if dataset.per_node else {}))
+        keywords = getattr(build_model, "keywords", {})  # partial does not take over those of Hydra's subclass.
+        builder = partial(build_model, **keywords | ({"pooling": "none"} if dataset.per_node else {}))
         if builder.keywords.get("pooling") == "none" and not dataset.per_node:
             raise ValueError(f"the targets of {dataset.name} are on graphs, so pooling must be sum or mean")
         reads_all_pairs = reads_pairs(builder, embedding)
