@@ -31,7 +31,8 @@ embedding:
   all_pairs: true
 
 training:
-  epochs: 30
+  # null: 30, or 200 where the nodes of a graph are split, since an epoch is then one step.
+  epochs: null
   batch_size: 64
   learning_rate: 2.0e-3
   weight_decay: 1.0e-5

@@ -28,6 +28,8 @@ edge_attributes: null
 
 # Training: a table with a row for each file of the folder.
 labels: null
+# Or one with a row for each labelled node. For a lone graph, labels means the same.
+node_labels: null
 # A column or a list of them. null: the only column that could be a target.
 targets: null
 # regression, multiclass or multilabel. null: by the values.

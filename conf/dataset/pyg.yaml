@@ -6,6 +6,7 @@ rank: 8
 gamma: 0.4
 # regression, multiclass or multilabel. null: by the targets.
 task: null
-# random, or for graphs with a smiles attribute scaffold or scaffold_balanced.
+# random, or for graphs with a smiles attribute scaffold or scaffold_balanced. Masks of nodes come first.
 split: random
+# Where the masks hold several splits, it picks one.
 split_seed: 0

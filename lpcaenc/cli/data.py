@@ -2,6 +2,7 @@
 
 from dataclasses import fields, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -38,7 +39,10 @@ def job_dataset(cfg: DictConfig) -> GraphDataset:
     if settings.name == "file":
         return load_graphs(read_path(cfg, "dataset.path"), **_reading(cfg))
     if settings.name == "pyg":
-        return from_pyg(*_pyg_source(settings), settings.task, settings.split_seed, settings.split)
+        name, source = _pyg_source(settings)
+        if cfg.get("split") == "all":  # The targets are not needed, so nothing about them may stop the job.
+            return replace(load_graphs(source), name=name)
+        return from_pyg(name, source, settings.task, settings.split_seed, settings.split)
     return _load_once(settings.name, read_path(cfg, "data_dir"))
 
 
@@ -51,9 +55,14 @@ def _reading(cfg: DictConfig) -> dict[str, Any]:
     """Return the keywords that say how to read a file, without those that are left to their defaults."""
     settings: Any = OmegaConf.to_container(cfg.dataset, resolve=True)
     options = {one.name: settings[_RENAMED.get(one.name, one.name)] for one in fields(ReadOptions)}
-    options["labels"] = None if settings["labels"] is None else read_path(cfg, "dataset.labels")
+    options["labels"] = next((path for path in _label_tables(cfg).values() if path), None)
     options |= {"cache_dir": job.cache_dir(cfg), "progress": job.run_settings(cfg)["progress"]}
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _label_tables(cfg: DictConfig) -> dict[str, Path | None]:
+    names = ("labels", "node_labels")
+    return {name: None if cfg.dataset[name] is None else read_path(cfg, f"dataset.{name}") for name in names}
 
 
 def chosen_graphs(cfg: DictConfig, dataset: GraphDataset) -> InMemoryDataset:
@@ -72,13 +81,13 @@ def labelled_dataset(cfg: DictConfig) -> GraphDataset:
         raise ValueError("dataset.split and dataset.split_seed have no effect with fold; folds.seed decides the folds")
     if settings["name"] == "file":
         chosen = {name: settings[name] for name in ("targets", "task", "split", "split_seed")}
-        dataset = load_labelled(read_path(cfg, "dataset.path"), **chosen, **_reading(cfg))
+        dataset = load_labelled(read_path(cfg, "dataset.path"), **chosen, **_reading(cfg) | _label_tables(cfg))
     else:
         dataset = job_dataset(cfg)
     if not read_flag(cfg, "edge_features"):
         dataset = replace(dataset, edge_features=FeatureSpec())
     if not dataset.splits:
-        raise ValueError(f"{dataset.name} does not have one target for each graph, which training needs")
+        raise ValueError(f"{dataset.name} does not have one target for each graph or each node, which training needs")
     if cfg.fold is None:
         return dataset
     file = None if cfg.folds.file is None else read_path(cfg, "folds.file")

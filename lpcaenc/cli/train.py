@@ -15,10 +15,10 @@ from lpcaenc.core.checks import check_choice
 from lpcaenc.datasets import GraphDataset
 from lpcaenc.datasets.splits import SPLITS
 from lpcaenc.models import Embedding
-from lpcaenc.training import TrainingResult, TrainingSettings
+from lpcaenc.training import TrainingResult
 from lpcaenc.training.checkpoint import CHECKPOINT_NAME
 from lpcaenc.training.encoded import Encoder
-from lpcaenc.training.experiment import PROTOCOLS, Experiment, reads_pairs
+from lpcaenc.training.experiment import PROTOCOLS, Experiment, reads_pairs, settings_for
 
 # The training loop guards its own files.
 OUTPUTS = ("config.yaml", "predictions.csv")
@@ -27,18 +27,23 @@ OUTPUTS = ("config.yaml", "predictions.csv")
 def run(cfg: DictConfig, output: Output) -> float:
     """Train, write ``metrics.json``, and return the validation score, which is what a sweeper should optimise."""
     encodings = job.job_encodings(cfg)
-    settings, embedding = TrainingSettings(**cfg.training), Embedding(**cfg.embedding)
+    embedding = Embedding(**cfg.embedding)
     encoder = Encoder(cache_dir=job.cache_dir(cfg), memory_budget=cfg.memory_budget, **job.run_settings(cfg))
     options: dict[str, Any] = {name: read_flag(cfg, name) for name in ("tensorboard", "compile")}
     options["resume"] = None if cfg.resume is None else read_path(cfg, "resume")
     check_choice("protocol", cfg.protocol, PROTOCOLS)
     build_model = instantiate(cfg.model, _partial_=True)
-    reads_pairs(build_model, embedding)  # A bad model setting should fail before the dataset is loaded.
+    # A bad setting should fail before the dataset is loaded.
+    reads_pairs(build_model, embedding)
+    settings_for(None, cfg.training)
 
     dataset = data.labelled_dataset(cfg)
+    settings = settings_for(dataset, cfg.training)
     experiment = Experiment(dataset, encodings, build_model, embedding, settings, encoder)
     config: Any = OmegaConf.to_container(cfg, resolve=True)
-    config["embedding"] = asdict(experiment.inputs.embedding)
+    config["embedding"], config["training"]["epochs"] = asdict(experiment.inputs.embedding), settings.epochs
+    if dataset.per_node:
+        config["model"]["pooling"] = "none"
     # Beside a checkpoint, the config belongs to that checkpoint.
     if is_first_rank() and not (output.path / CHECKPOINT_NAME).exists():
         output.write_yaml("config.yaml", config)

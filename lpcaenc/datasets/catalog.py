@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 from torch_geometric.data import InMemoryDataset
-from torch_geometric.datasets import ZINC, GNNBenchmarkDataset, LRGBDataset, TUDataset
+from torch_geometric.datasets import ZINC, GNNBenchmarkDataset, LRGBDataset, Planetoid, TUDataset
 
 from lpcaenc.datasets.dataset import MOLECULE_FEATURES, FeatureSpec, GraphDataset
 from lpcaenc.datasets.nci5k import NCI5k
@@ -105,16 +105,19 @@ def _load_peptides_func(name: str, data_dir: Path) -> GraphDataset:
     )
 
 
-def _load_cifar10(name: str, data_dir: Path) -> GraphDataset:
-    source = Source(
-        partial(GNNBenchmarkDataset, name="CIFAR10"),
+def _gnn_benchmark(title: str) -> Source:
+    return Source(
+        partial(GNNBenchmarkDataset, name=title),
         "GNNBenchmark",
-        raw_files=["CIFAR10_v2.pt"],
-        origin=GNNBenchmarkDataset.urls["CIFAR10"],
-        raw="CIFAR10/raw",
-        processed="CIFAR10/processed",
+        raw_files=[f"{title}_v2.pt"],
+        origin=GNNBenchmarkDataset.urls[title],
+        raw=f"{title}/raw",
+        processed=f"{title}/processed",
     )
-    storage, splits = _load_published_splits(source, data_dir)
+
+
+def _load_cifar10(name: str, data_dir: Path) -> GraphDataset:
+    storage, splits = _load_published_splits(_gnn_benchmark("CIFAR10"), data_dir)
     storage.values["x"] = torch.cat([storage.values["x"], storage.values.pop("pos")], dim=1).float()
     storage.values["edge_attr"] = storage.values["edge_attr"].reshape(-1, 1).float()
     return GraphDataset(
@@ -125,6 +128,37 @@ def _load_cifar10(name: str, data_dir: Path) -> GraphDataset:
         num_outputs=10,
         node_features=FeatureSpec(width=5),
         edge_features=FeatureSpec(width=1),
+    )
+
+
+def _load_cluster(name: str, data_dir: Path) -> GraphDataset:
+    storage, splits = _load_published_splits(_gnn_benchmark("CLUSTER"), data_dir)
+    features = _undo_one_hot(storage, "x")
+    storage.values["y"] = storage.values["y"].long()
+    return GraphDataset(name, storage.to_dataset(), splits, "multiclass", 6, features, FeatureSpec(), per_node=True)
+
+
+def _load_planetoid(title: str, name: str, data_dir: Path) -> GraphDataset:
+    source = Source(
+        partial(Planetoid, name=title),
+        "Planetoid",
+        raw_files=[f"ind.{name}.{part}" for part in ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")],
+        origin=Planetoid.url,
+        raw=f"{title}/raw",
+        processed=f"{title}/processed",
+    )
+    storage = source.load(data_dir)
+    node_splits = {split: storage.values.pop(f"{split}_mask").nonzero().flatten() for split in SPLITS}
+    return GraphDataset(
+        name,
+        storage.to_dataset(),
+        dict.fromkeys(SPLITS, torch.arange(1)),
+        task="multiclass",
+        num_outputs=int(storage.values["y"].max()) + 1,
+        node_features=FeatureSpec(width=storage.values["x"].size(1)),
+        edge_features=FeatureSpec(),
+        per_node=True,
+        node_splits=node_splits,
     )
 
 
@@ -166,6 +200,8 @@ _LOADERS: dict[str, Callable[[str, Path], GraphDataset]] = {
     "zinc": _load_zinc,
     "peptides_func": _load_peptides_func,
     "cifar10": _load_cifar10,
+    "cluster": _load_cluster,
+    **{name.lower(): partial(_load_planetoid, name) for name in ("Cora", "CiteSeer")},
     **{name.lower(): partial(_load_tu, name) for name in ("MUTAG", "PTC_MR", "PROTEINS", "NCI1", "Mutagenicity")},
 }
 DATASET_NAMES = tuple(_LOADERS)

@@ -18,11 +18,13 @@ from lpcaenc.datasets.files.objects import read_objects
 from lpcaenc.datasets.files.options import as_list
 from lpcaenc.datasets.files.progress import showing_progress
 from lpcaenc.datasets.label_table import join_labels
-from lpcaenc.datasets.pyg import describe_pyg, features_of, pyg_targets, smiles_of
+from lpcaenc.datasets.node_table import with_node_labels
+from lpcaenc.datasets.node_tasks import has_node_targets, masked_nodes, with_node_targets
+from lpcaenc.datasets.pyg import describe_pyg, features_of, pyg_node_targets, pyg_targets, smiles_of
 from lpcaenc.datasets.scaffolds import copies_of, scaffolds_of
 from lpcaenc.datasets.splits import SPLITS, balanced_scaffold_split, named_split, scaffold_split, stratified_split
 from lpcaenc.datasets.storage import FlatStorage
-from lpcaenc.datasets.targets import Targets, column_named, read_targets
+from lpcaenc.datasets.targets import Targets, column_named, labelled_rows, read_targets, strata_of
 from lpcaenc.graphs.conversion import Graphs, as_sequence
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -38,6 +40,7 @@ def load_labelled(
     targets: Sequence[object] | str | None = None,
     *,
     labels: PathLike | None = None,
+    node_labels: PathLike | None = None,
     task: str | None = None,
     split: str = "random",
     split_seed: int = 0,
@@ -48,19 +51,26 @@ def load_labelled(
     """Return a user's graphs with their targets and splits.
 
     The targets of PyG graphs are their ``y``, and those of NetworkX graphs are among their graph attributes.
+    ``node_labels`` is a table with a row for each labelled node, and so is the ``labels`` of a lone graph.
     See :func:`with_targets` for the settings of targets and splits, and :func:`load_graphs` for the others.
     """
     _check_split(split, split_seed)
+    if labels is not None and node_labels is not None:
+        raise ValueError("set labels or node_labels, not both")
+    table = labels or node_labels
     with showing_progress(progress):
-        name, found = open_graphs(graphs, ReadOptions(**options), cache_dir, labels)
+        name, found = open_graphs(graphs, ReadOptions(**options), cache_dir, table)
         if isinstance(found, GraphFile):
             skip_invalid = options.get("skip_invalid", False)
+            if table is not None and (node_labels is not None or len(found) == 1):
+                names, path = None if targets is None else as_list(targets), Path(table).expanduser()
+                return with_node_labels(from_file(name, found), path, names, task, split, split_seed, skip_invalid)
             return with_targets(from_file(name, found), targets, task, split, split_seed, labels, skip_invalid)
-        if targets is not None or labels is not None:
+        if targets is not None or table is not None:
             raise ValueError("the targets of PyG graphs are their y, so targets and labels cannot be set")
         dataset = from_pyg(name, found, task, split_seed, split)
     if not dataset.splits:
-        raise ValueError(f"{name} does not have one target for each graph, which training needs")
+        raise ValueError(f"{name} does not have one target for each graph or each node, which training needs")
     return dataset
 
 
@@ -115,15 +125,22 @@ def from_file(name: str, graphs: GraphFile) -> GraphDataset:
 def from_pyg(
     name: str, source: Graphs, task: str | None = None, split_seed: int = 0, split: str = "random"
 ) -> GraphDataset:
-    """Describe any PyG dataset, with splits if each graph has a target. A scaffold split needs their ``smiles``.
+    """Describe any PyG dataset, with splits if it has targets. A scaffold split needs the graphs' ``smiles``.
 
-    Without a ``task``, one integer per graph is a class, zeros and ones are labels, and the rest is regression.
+    Without a ``task``, one integer per graph or node is a class, zeros and ones are labels, and the rest is
+    regression. The nodes' ``train_mask``, ``val_mask`` and ``test_mask`` take the place of a random split.
     """
     _check_split(split, split_seed)
     if split not in _COMPUTED_SPLITS:
         raise ValueError(f"the split of PyG graphs must be one of {', '.join(_COMPUTED_SPLITS)}; got {split!r}")
     graphs = list(source)
     dataset = describe_pyg(name, graphs)
+    if has_node_targets(graphs):
+        if split != "random":
+            raise ValueError(f"the targets of {name} are on nodes, so their split must be random; got {split!r}")
+        on_nodes = pyg_node_targets(graphs, task)
+        parts = masked_nodes(graphs, labelled_rows(on_nodes.values), split_seed)
+        return with_node_targets(dataset, on_nodes, parts, split_seed)
     found = pyg_targets(graphs, task)
     return dataset if found is None else _with_computed_split(dataset, found, smiles_of(graphs), split, split_seed)
 
@@ -164,7 +181,7 @@ def with_targets(
     smiles = file.origins[file.smiles_column].tolist() if file.are_molecules else None
     if split in _COMPUTED_SPLITS:
         return _with_computed_split(dataset, found, smiles, split, split_seed)
-    parts = named_split(table.iloc[_labelled(found.values).numpy()], column_named(table, split))
+    parts = named_split(table.iloc[labelled_rows(found.values).numpy()], column_named(table, split))
     dataset = _with_parts(replace(dataset, copies=None if smiles is None else copies_of(smiles)), found, parts)
     _warn_of_leaks(dataset, split)
     return dataset
@@ -179,10 +196,10 @@ def _check_split(split: str, seed: int) -> None:
 def _with_computed_split(
     dataset: GraphDataset, found: Targets, smiles: list[str] | None, split: str, seed: int
 ) -> GraphDataset:
-    labelled = _labelled(found.values)
+    labelled = labelled_rows(found.values)
     copies = None if smiles is None else copies_of(smiles)
     if split == "random":
-        parts = stratified_split(_strata(found.values[labelled]), seed, None if copies is None else copies[labelled])
+        parts = stratified_split(strata_of(found.values[labelled]), seed, None if copies is None else copies[labelled])
     elif smiles is None:
         raise ValueError("a scaffold split needs molecules")
     else:
@@ -193,7 +210,7 @@ def _with_computed_split(
 
 def _with_parts(dataset: GraphDataset, found: Targets, parts: list[Tensor]) -> GraphDataset:
     """``parts`` are positions among the graphs that have a target."""
-    storage, labelled = FlatStorage.of(dataset.graphs), _labelled(found.values)
+    storage, labelled = FlatStorage.of(dataset.graphs), labelled_rows(found.values)
     storage.values["y"], storage.slices["y"] = found.values, torch.arange(len(storage) + 1)
     return replace(
         dataset,
@@ -211,14 +228,3 @@ def _warn_of_leaks(dataset: GraphDataset, column: str) -> None:
         train, _, test = (dataset.copies[dataset.splits[name]] for name in SPLITS)
         if leaks := int(torch.isin(test, train).sum()):
             warnings.warn(f"by the column {column}, {leaks:,} test molecules are also training molecules", stacklevel=3)
-
-
-def _labelled(y: Tensor) -> Tensor:
-    return (y >= 0 if y.dim() == 1 else ~y.isnan().all(1)).nonzero().flatten()
-
-
-def _strata(y: Tensor) -> Tensor:
-    if y.dim() == 1:
-        return y
-    # One binary label is worth stratifying by, so that each split has both of its values.
-    return y[:, 0] if y.size(1) == 1 and len(y.unique()) == 2 else torch.zeros(len(y))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lpcaenc.datasets.dataset import GraphDataset
 from lpcaenc.datasets.splits import SPLITS, cross_validation_split
+from lpcaenc.graphs.pyg import stored_graphs
 
 
 def with_fold(
@@ -21,9 +22,12 @@ def with_fold(
     """
     if type(fold) is not int or type(folds) is not int:
         raise ValueError(f"fold and folds must be integers; got {fold!r} and {folds!r}")
+    if dataset.node_splits:
+        raise ValueError(f"folds are made of graphs, and {dataset.name} is split by nodes; vary split_seed instead")
     labelled = torch.cat(list(dataset.splits.values())).sort().values
     if file is None:
-        classes = dataset.graphs._data.y[labelled] if dataset.task == "multiclass" else torch.zeros(len(labelled))
+        has_classes = dataset.task == "multiclass" and not dataset.per_node
+        classes = stored_graphs(dataset.graphs).gather("y")[labelled] if has_classes else torch.zeros(len(labelled))
         copies = None if dataset.copies is None else dataset.copies[labelled]
         parts = [labelled[part] for part in cross_validation_split(classes, fold, folds, seed, copies)]
     else:

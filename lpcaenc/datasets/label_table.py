@@ -28,26 +28,31 @@ def join_labels(files: Sequence[str], path: Path, skip_invalid: bool = False) ->
     """
     if (index := pd.Index(files)).has_duplicates:
         raise ValueError(f"labels needs a file for each graph, but {index[index.duplicated()][0]} holds several")
-    table, key, partners = _match(_open(path), files)
+    table, key, partners = _match(open_labels(path), files)
     for row in np.flatnonzero(pd.Index(partners).duplicated() & (partners >= 0))[:1]:
         raise table.error(row, f"{files[partners[row]]} already has a row above")
     _check_partners(table, key, partners, files, skip_invalid)
+    return label_rows(table, [key], partners, len(files))
+
+
+def label_rows(table: Table, keys: Sequence[int], partners: np.ndarray, count: int) -> pd.DataFrame:
+    """Move each row to the place of its partner, among ``count`` rows that are otherwise empty."""
     columns = {
         f"{name}_" if name in ("file", "line", "graph") else name: table.cells[column].to_numpy()
         for column, name in enumerate(table.names)
-        if name and column != key
+        if name and column not in keys
     }
-    rows = pd.DataFrame({"file": path.name, "line": table.lines.astype(object)} | columns, index=partners)
-    return rows[partners >= 0].reindex(range(len(files)))
+    rows = pd.DataFrame({"file": table.path.name, "line": table.lines.astype(object)} | columns, index=partners)
+    return rows[partners >= 0].reindex(range(count))
 
 
-def _open(path: Path) -> Table:
+def open_labels(path: Path) -> Table:
     if not path.is_file():
         raise FileNotFoundError(f"there is no table of labels at {path}")
     return Table.of(path, read_text(path)).plain()
 
 
-def _spellings(name: str) -> list[str]:
+def spellings(name: str) -> list[str]:
     """A file's name, and then ever looser forms of it."""
     name = unicodedata.normalize("NFC", name)
     return [name, name.lower(), Path(name.lower().removesuffix(".gz")).stem]
@@ -57,7 +62,7 @@ def _match(table: Table, files: Sequence[str]) -> tuple[Table, int, np.ndarray]:
     """Return the rows below the header, the column of the names, and each row's file, or −1."""
     known = defaultdict(set)
     for position, file in enumerate(files):
-        for spelling in _spellings(file):
+        for spelling in spellings(file):
             known[spelling].add(position)
 
     def partner(cell: str) -> int:

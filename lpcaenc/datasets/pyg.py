@@ -40,7 +40,21 @@ def pyg_targets(graphs: Sequence[Data], task: str | None) -> Targets | None:
     rows = [torch.as_tensor(graph.y).detach().cpu().flatten() for graph in graphs if graph.y is not None]
     if len(graphs) < 3 or len(rows) < len(graphs) or len({len(row) for row in rows}) > 1:
         return None
-    y = torch.stack(rows)
+    return _targets_of(torch.stack(rows), task)
+
+
+def pyg_node_targets(graphs: Sequence[Data], task: str | None) -> Targets:
+    """The same for ``y`` on the nodes, where the class −1 marks a node that has none."""
+    check_task(task)
+    y = torch.cat([graph.y.detach().cpu() for graph in graphs])
+    y = y.reshape(len(y), -1)
+    if task in (None, "multiclass") and y.size(1) == 1 and not y.is_floating_point():
+        signs_are_labels = set(y.unique().tolist()) == {-1, 1}
+        return _targets_of(y.double().where((y.long() != -1) | signs_are_labels, torch.nan), "multiclass")
+    return _targets_of(y, task)
+
+
+def _targets_of(y: Tensor, task: str | None) -> Targets:
     if task == "multiclass" or (task is None and y.size(1) == 1 and not y.is_floating_point()):
         if y.size(1) > 1:
             raise ValueError(f"a multiclass task takes one target; these graphs have {y.size(1)}")

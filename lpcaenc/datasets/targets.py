@@ -23,11 +23,15 @@ _MOST_CLASSES = 1000
 
 
 class Targets(NamedTuple):
-    """``values`` is the ``y`` of all graphs. ``names`` are those of the columns, or of the classes."""
+    """``values`` is the ``y`` of all graphs. ``names`` are those of the columns, or of the classes.
+
+    ``columns`` are those of a user's table that they were read from.
+    """
 
     values: Tensor
     task: Task
     names: list[str]
+    columns: Sequence[str] = ()
 
 
 def column_named(table: pd.DataFrame, name: object) -> str:
@@ -41,16 +45,24 @@ def check_task(task: str | None) -> None:
 
 
 def read_targets(
-    table: pd.DataFrame, names: Sequence[object] | None, task: str | None, exclude: Sequence[str | None] = ()
+    table: pd.DataFrame,
+    names: Sequence[object] | None,
+    task: str | None,
+    exclude: Sequence[str | None] = (),
+    integers_are_classes: bool = False,
 ) -> Targets:
     """Without a ``task``, one column of words holds classes. For numbers, see :func:`numeric_targets`."""
     check_task(task)
     columns = [column_named(table, name) for name in names] if names else [_only_candidate(table, exclude)]
-    if task == "multiclass" or (task is None and len(columns) == 1 and _holds_words(table[columns[0]])):
+    if task is None and len(columns) == 1:
+        are_integers = integers_are_classes and _cells(table[columns[0]]).str.fullmatch(r"[-+]?\d+(\.0)?").all()
+        task = "multiclass" if are_integers or _holds_words(table[columns[0]]) else None
+    if task == "multiclass":
         if len(columns) > 1:
             raise ValueError(f"a multiclass task takes one target; got {listed(columns)}")
-        return _classes(table[columns[0]])
-    return numeric_targets(np.stack([_numbers(table, column) for column in columns], axis=1), task, columns)
+        return _classes(table[columns[0]])._replace(columns=columns)
+    values = np.stack([_numbers(table, column) for column in columns], axis=1)
+    return numeric_targets(values, task, columns)._replace(columns=columns)
 
 
 def numeric_targets(values: np.ndarray, task: str | None, names: list[str]) -> Targets:
@@ -122,3 +134,14 @@ def _classes(column: pd.Series) -> Targets:
     cells = _cells(column)
     keys = cells.str.lower().str.replace(r"(?<=\d)\.0*$|^\+(?=\d)", "", regex=True)
     return class_targets(keys, cells, len(column), column.name)
+
+
+def labelled_rows(y: Tensor) -> Tensor:
+    return (y >= 0 if y.dim() == 1 else ~y.isnan().all(1)).nonzero().flatten()
+
+
+def strata_of(y: Tensor) -> Tensor:
+    if y.dim() == 1:
+        return y
+    # One binary label is worth stratifying by, so that each split has both of its values.
+    return y[:, 0] if y.size(1) == 1 and len(y.unique()) == 2 else torch.zeros(len(y))

@@ -1,6 +1,6 @@
 """From graphs to a trained model: what both ``lpcaenc.train`` and the command line do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,8 @@ ModelBuilder = Callable[..., nn.Module]
 PROTOCOLS = {"best_epoch": fit, "retrain": fit_and_retrain}
 # The defaults of conf/train.yaml and conf/embedding. A test holds the two forms equal.
 DEFAULT_SETTINGS = TrainingSettings(epochs=30, learning_rate=2e-3)
+# Where the nodes are split, an epoch is usually a single step.
+EPOCHS_ON_SPLIT_NODES = 200
 DEFAULT_EMBEDDINGS: dict[type[Encoding], Embedding] = {
     **dict.fromkeys([LPCAInv, RRWP, RWSE], Embedding(batch_norm=True)),
     **dict.fromkeys([LPCAFlow, Resistance], Embedding(batch_norm=True, pair_hidden=32)),
@@ -58,9 +60,10 @@ def train(
         on_epoch: Is called after each epoch with its row of the history.
         options: Any field of :class:`TrainingSettings`, such as ``epochs`` or ``metric``; ``seed``, ``device``,
             ``backend``, ``cache_dir``, ``progress`` or ``memory_budget``; and any argument of
-            :func:`lpcaenc.datasets.load_labelled`, such as ``targets``, ``labels`` or ``split``.
+            :func:`lpcaenc.datasets.load_labelled`, such as ``targets``, ``labels``, ``node_labels`` or ``split``.
     """
-    settings = replace(DEFAULT_SETTINGS, **_take_fields(TrainingSettings, options))
+    chosen = _take_fields(TrainingSettings, options)
+    settings_for(None, chosen)
     encoder = Encoder(**_take_fields(Encoder, options))
     encodings = list(encoding) if isinstance(encoding, Sequence) else [encoding or LPCAFlow()]
     if not isinstance(graphs, GraphDataset):
@@ -68,7 +71,7 @@ def train(
     elif options:
         raise TypeError(f"{graphs.name} is already loaded, so {', '.join(options)} cannot be set")
     embedding = embedding or DEFAULT_EMBEDDINGS.get(type(encodings[0]), Embedding())
-    return Experiment(graphs, encodings, model, embedding, settings, encoder).run(
+    return Experiment(graphs, encodings, model, embedding, settings_for(graphs, chosen), encoder).run(
         directory=directory, on_epoch=on_epoch
     )
 
@@ -116,6 +119,14 @@ class Experiment:
         result = PROTOCOLS[protocol](self.model, self.dataset, self.settings, seed=seed, device=device, **options)  # type: ignore[operator]
         run = describe(self.dataset) | {"training": asdict(self.settings)} | self.description
         return TrainedModel(self.model.eval(), self.inputs, self.encodings, seed, run, result)
+
+
+def settings_for(dataset: GraphDataset | None, chosen: Mapping[str, Any]) -> TrainingSettings:
+    """Fill in the defaults, which ``epochs=None`` asks for too. Without a dataset, this only checks the rest."""
+    epochs = chosen.get("epochs")
+    if epochs is None:
+        epochs = EPOCHS_ON_SPLIT_NODES if dataset is not None and dataset.node_splits else DEFAULT_SETTINGS.epochs
+    return replace(DEFAULT_SETTINGS, **{**chosen, "epochs": epochs})
 
 
 def reads_pairs(build_model: ModelBuilder, embedding: Embedding) -> bool:

@@ -29,9 +29,12 @@ class Task:
         check_choice("task", dataset.task, METRICS_OF_TASK)
         self.kind, self.metric = dataset.task, metric or _default_metric(dataset)
         check_choice(f"the metric of a {self.kind} task", self.metric, METRICS_OF_TASK[self.kind])
+        splits, unit = (dataset.node_splits, "nodes") if dataset.node_splits else (dataset.splits, "graphs")
         for split in SPLITS:
-            if len(dataset.splits.get(split, ())) == 0:
-                raise ValueError(f"the {split} split of {dataset.name} has no graphs")
+            if len(splits.get(split, ())) == 0:
+                raise ValueError(f"the {split} split of {dataset.name} has no {unit}")
+        if dataset.node_splits and (shared := int((torch.cat(list(splits.values())).bincount() > 1).sum())):
+            raise ValueError(f"{shared:,} nodes of {dataset.name} are in more than one of train, val and test")
         stored = stored_graphs(dataset.graphs)
         self.targets = stored.gather("y")
         counts = stored.lengths("y")

@@ -23,6 +23,8 @@ SHAPES = {
     "zinc": (FeatureSpec.categorical(28), FeatureSpec.categorical(4), 1),
     "peptides_func": (FeatureSpec.categorical(119, 5, 12, 12, 10, 6, 6, 2, 2), FeatureSpec.categorical(5, 6, 2), 10),
     "mutag": (FeatureSpec.categorical(7), FeatureSpec(), 2),
+    "cluster": (FeatureSpec.categorical(7), FeatureSpec(), 6),
+    "cora": (FeatureSpec(width=1433), FeatureSpec(), 7),
     "cifar10": (FeatureSpec(width=5), FeatureSpec(width=1), 10),
 }
 KILL_IN_MID_EPOCH = """
@@ -66,7 +68,7 @@ def test_parameter_counts_are_the_published_ones(experiment, encoding, published
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in Path(conf.__path__[0], "experiment").glob("*.yaml")))
 def test_every_recipe_builds_a_model(recipe):
-    assert len(build(f"experiment={recipe}").layers) >= 3
+    assert len(build(f"experiment={recipe}").layers) >= (2 if recipe == "cora_gcn" else 3)
 
 
 @pytest.mark.parametrize(("model", "encoding"), [("gps", "lpca_sim"), ("gte", "rrwp"), ("gcn", "lappe")])

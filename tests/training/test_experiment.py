@@ -59,7 +59,7 @@ def test_pythons_defaults_are_those_of_the_config_files():
         path = Path(conf.__path__[0], f"{name}.yaml")
         return yaml.safe_load(path.read_text()) if path.exists() else {}
 
-    assert read("train")["training"] == asdict(DEFAULT_SETTINGS)
+    assert read("train")["training"] == asdict(DEFAULT_SETTINGS) | {"epochs": None}
     for path in Path(conf.__path__[0], "encoding").glob("*.yaml"):
         kind = getattr(lpcaenc, read(f"encoding/{path.stem}")["_target_"].rpartition(".")[2])
         expected = read("train")["embedding"] | read(f"embedding/{path.stem}")

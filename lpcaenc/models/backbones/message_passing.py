@@ -15,16 +15,17 @@ from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 
 
-class _ResidualLayer(nn.Module):
-    def __init__(self, conv: nn.Module, width: int, dropout: float) -> None:
+class _Layer(nn.Module):
+    def __init__(self, conv: nn.Module, width: int, dropout: float, plain: bool) -> None:
         super().__init__()
-        self.conv = conv
-        self.norm = batch_norm(width)
+        self.conv, self.plain = conv, plain
+        self.norm = nn.Identity() if plain else batch_norm(width)
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> tuple[Tensor, Tensor | None]:
         update = self.conv(h, edge_index) if edges is None else self.conv(h, edge_index, edges)
-        return h + self.dropout(self.norm(update).relu_()), edges
+        update = self.dropout(self.norm(update).relu_())
+        return update if self.plain else h + update, edges
 
 
 class MPNN(nn.Module):
@@ -41,6 +42,8 @@ class MPNN(nn.Module):
         width: The width of node and edge states.
         heads: GAT's attention heads; they must divide ``width``.
         dropout: Dropout on each layer's update.
+        input_dropout: Dropout on node features that are floats.
+        plain: Leave out the residual connections and the batch norm, as Kipf and Welling's GCN does.
         pooling: See :class:`Readout`.
         head: See :class:`Readout`.
     """
@@ -57,6 +60,8 @@ class MPNN(nn.Module):
         width: int = 64,
         heads: int = 4,
         dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        plain: bool = False,
         pooling: str = "mean",
         head: str = "mlp",
     ) -> None:
@@ -71,8 +76,10 @@ class MPNN(nn.Module):
         check_choice("conv", conv, [*convs, "gatedgcn"])
         check_integers(1, num_layers=num_layers)
         check_heads(width, heads if conv == "gat" else 1)
+        if not isinstance(plain, bool) or (plain and conv == "gatedgcn"):
+            raise ValueError(f"plain must be true or false, and false for gatedgcn; got {plain!r}")
 
-        self.node_encoder = NodeEncoder(inputs, width)
+        self.node_encoder = NodeEncoder(inputs, width, dropout=input_dropout)
         self.edge_encoder: nn.Module | None = None
         if conv not in ("gcn", "gin"):
             self.edge_encoder = EdgeEncoder(inputs, width)
@@ -86,7 +93,7 @@ class MPNN(nn.Module):
         self.layers = nn.ModuleList(
             GatedGCNLayer(width, dropout, update_edges=depth < num_layers - 1)
             if conv == "gatedgcn"
-            else _ResidualLayer(convs[conv](), width, dropout)
+            else _Layer(convs[conv](), width, dropout, plain)
             for depth in range(num_layers)
         )
         self.readout = Readout(width, num_outputs, pooling, head)

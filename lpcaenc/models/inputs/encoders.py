@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from lpcaenc.datasets import FeatureSpec
 from lpcaenc.models.inputs.embedding import Embedding, rotate_factors
+from lpcaenc.models.layers.dropout import Dropout
 
 NO_FEATURES = FeatureSpec()
 
@@ -50,9 +51,9 @@ def graph_of_nodes(batch: Data) -> tuple[Tensor, int]:
 class FeatureEncoder(nn.Module):
     """Embeds ``batch[name]``: a sum of tables for codes, an affine map for floats, one vector if there is none."""
 
-    def __init__(self, name: str, spec: FeatureSpec, width: int) -> None:
+    def __init__(self, name: str, spec: FeatureSpec, width: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.name = name
+        self.name, self.dropout = name, Dropout(dropout)
         self.tables = nn.ParameterList(torch.randn(size, width) for size in spec.vocab_sizes)
         if len(self.tables) > 1:  # As in OGB; a sum of unit-variance tables would drown the encoding.
             for table in self.tables:
@@ -65,7 +66,7 @@ class FeatureEncoder(nn.Module):
             return self.constant.expand(rows, -1)
         values = required(batch, self.name)
         if self.linear is not None:
-            return self.linear(values.to(self.linear.weight.dtype))
+            return self.linear(self.dropout(values.to(self.linear.weight.dtype)))
         # On a CPU the gradient of index_select is several times quicker than that of nn.Embedding.
         first, *others = (table.index_select(0, codes) for table, codes in zip(self.tables, values.T, strict=True))
         return sum(others, first)
@@ -74,14 +75,14 @@ class FeatureEncoder(nn.Module):
 class NodeEncoder(nn.Module):
     """The embedded node features and the embedded node encoding, side by side in ``width`` columns, or added."""
 
-    def __init__(self, inputs: Inputs, width: int, adds: bool = False) -> None:
+    def __init__(self, inputs: Inputs, width: int, adds: bool = False, dropout: float = 0.0) -> None:
         super().__init__()
         columns = inputs.encoding_width
         embedding = replace(inputs.embedding, width=width) if adds else inputs.embedding
         taken = 0 if adds else embedding.sized_for(columns).width or 0
         if taken >= width:
             raise ValueError(f"embedding.width ({taken}) must be less than the model's width ({width})")
-        self.features = FeatureEncoder("x", inputs.node_features, width - taken)
+        self.features = FeatureEncoder("x", inputs.node_features, width - taken, dropout)
         self.encoding = embedding.node_network(columns) if columns else None
         self.rotate, self.adds = embedding.rotate, adds
 

@@ -1,0 +1,3 @@
+name: citeseer
+rank: 16
+gamma: auto

@@ -1,0 +1,3 @@
+name: cluster
+rank: 16
+gamma: auto

@@ -1,0 +1,3 @@
+name: cora
+rank: 16
+gamma: auto
