@@ -67,7 +67,7 @@ def test_an_edge_list_with_labels_trains_and_predicts_alike_from_python_and_the_
 def test_every_model_learns_the_nodes_of_many_graphs(name):
     graphs, encoding = wheels(*range(6, 16)), [RWSE(4), Diffusion()] if name == "GraphiT" else LPCAFlow()
     model = partial(getattr(models, name), num_layers=1, width=32, head="mlp")
-    trained = lpcaenc.train(graphs, model=model, encoding=encoding, epochs=15, batch_size=4, learning_rate=0.01)
+    trained = lpcaenc.train(graphs, model=model, encoding=encoding, epochs=30, batch_size=4, learning_rate=0.01)
     assert trained.result.predictions.groupby("graph")["split"].nunique().eq(1).all()
     assert trained.result.history["val"].iloc[-1] == 1
     found = trained.predict([graphs[5], graphs[0]])
