@@ -7,6 +7,6 @@ defaults:
 training:
   epochs: 100
   learning_rate: 1.0e-2
-  weight_decay: 1.0
+  weight_decay: 3.0
   schedule: cosine
   warmup_epochs: 2

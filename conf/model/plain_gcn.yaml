@@ -6,6 +6,6 @@ num_layers: 2
 width: 64
 dropout: 0.5
 # On node features that are floats.
-input_dropout: 0.5
+input_dropout: 0.8
 pooling: mean
 head: linear
