@@ -2,7 +2,6 @@
 
 from dataclasses import fields, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -60,7 +59,7 @@ def _reading(cfg: DictConfig) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _label_tables(cfg: DictConfig) -> dict[str, Path | None]:
+def _label_tables(cfg: DictConfig) -> dict[str, Any]:
     names = ("labels", "node_labels")
     return {name: None if cfg.dataset[name] is None else read_path(cfg, f"dataset.{name}") for name in names}
 

@@ -4,9 +4,11 @@ import pytest
 import torch
 from torch.nn.functional import batch_norm
 from torch_geometric.data import Batch
+from torch_geometric.utils import to_dense_adj, to_undirected
 
 from benchmarks.usual_models import UsualGPS, UsualGTe, add_complete_graph
-from lpcaenc.models import GPS, MPNN, Embedding, GTe
+from lpcaenc.datasets import FeatureSpec
+from lpcaenc.models import GPS, MPNN, Embedding, GTe, Inputs
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 
@@ -107,3 +109,14 @@ def test_a_missing_encoding_is_named(attribute, graphs, make_inputs):
     del graphs[0][attribute]
     with pytest.raises(ValueError, match=f"reads '{attribute}'.*attach the encoding"):
         GPS(make_inputs(), 1)(graphs[0])
+
+
+def test_the_plain_gcn_is_kipf_and_wellings(make_graph):
+    graph, inputs = make_graph(9), Inputs(FeatureSpec(width=6))
+    graph.x, graph.edge_index = graph.pe, to_undirected(graph.edge_index)
+    model = MPNN(inputs, 3, conv="gcn", plain=True, num_layers=2, input_dropout=0.5, pooling="none", head="linear")
+    looped = to_dense_adj(graph.edge_index, max_num_nodes=9)[0] + torch.eye(9)
+    mix = looped / torch.outer(looped.sum(0), looped.sum(0)).sqrt()
+    expected = model.readout.head(mix @ (mix @ model.node_encoder.features.linear(graph.x)).relu())
+    assert not torch.allclose(model(graph), expected)
+    torch.testing.assert_close(model.eval()(graph), expected)

@@ -48,7 +48,8 @@ class GRITLayer(nn.Module):
         updates, sums = pairs.attend(projections, self.gates(states), self.scorer, dropout)
         if self.pair_output is not None:
             states = self.pair_norm(self.pair_output(self.dropout(updates)).add_(states))
-        return self.update_nodes(h, *sums.unflatten(1, (2, -1, pairs.heads)).unbind(1), log_degree), states
+        of_nodes, of_pairs = sums.unflatten(1, (2, -1, pairs.heads)).unbind(1)
+        return self.update_nodes(h, of_nodes, of_pairs, log_degree), states
 
     def update_nodes(self, h: Tensor, of_nodes: Tensor, of_pairs: Tensor, log_degree: Tensor) -> Tensor:
         """Take in the attention's two weighted sums, which are [nodes, head width, heads]."""

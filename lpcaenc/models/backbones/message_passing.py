@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv
+from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, LGConv
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.heads import Readout
@@ -15,17 +16,28 @@ from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 
 
-class _Layer(nn.Module):
-    def __init__(self, conv: nn.Module, width: int, dropout: float, plain: bool) -> None:
+class _ResidualLayer(nn.Module):
+    def __init__(self, conv: nn.Module, width: int, dropout: float) -> None:
         super().__init__()
-        self.conv, self.plain = conv, plain
-        self.norm = nn.Identity() if plain else batch_norm(width)
+        self.conv = conv
+        self.norm = batch_norm(width)
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> tuple[Tensor, Tensor | None]:
         update = self.conv(h, edge_index) if edges is None else self.conv(h, edge_index, edges)
-        update = self.dropout(self.norm(update).relu_())
-        return update if self.plain else h + update, edges
+        return h + self.dropout(self.norm(update).relu_()), edges
+
+
+class _PlainGCNLayer(nn.Module):
+    """The weights of the first layer are the input encoder's, and those of the last are the head's."""
+
+    def __init__(self, width: int, dropout: float, is_first: bool, is_last: bool) -> None:
+        super().__init__()
+        self.conv = LGConv(normalize=False) if is_first or is_last else GCNConv(width, width, normalize=False)
+        self.after = nn.Identity() if is_last else nn.Sequential(nn.ReLU(), Dropout(dropout))
+
+    def forward(self, h: Tensor, edge_index: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        return self.after(self.conv(h, *gcn_norm(edge_index, weights, len(h), dtype=h.dtype))), weights
 
 
 class MPNN(nn.Module):
@@ -43,7 +55,8 @@ class MPNN(nn.Module):
         heads: GAT's attention heads; they must divide ``width``.
         dropout: Dropout on each layer's update.
         input_dropout: Dropout on node features that are floats.
-        plain: Leave out the residual connections and the batch norm, as Kipf and Welling's GCN does.
+        plain: With GCN and a linear head, `Kipf and Welling's <https://arxiv.org/abs/1609.02907>`_ network: one linear
+            map for each layer, and neither residual connections nor batch norm.
         pooling: See :class:`Readout`.
         head: See :class:`Readout`.
     """
@@ -76,8 +89,8 @@ class MPNN(nn.Module):
         check_choice("conv", conv, [*convs, "gatedgcn"])
         check_integers(1, num_layers=num_layers)
         check_heads(width, heads if conv == "gat" else 1)
-        if not isinstance(plain, bool) or (plain and conv == "gatedgcn"):
-            raise ValueError(f"plain must be true or false, and false for gatedgcn; got {plain!r}")
+        if not isinstance(plain, bool) or (plain and conv != "gcn"):
+            raise ValueError(f"plain must be true or false, and false unless conv is gcn; got {plain!r}")
 
         self.node_encoder = NodeEncoder(inputs, width, dropout=input_dropout)
         self.edge_encoder: nn.Module | None = None
@@ -90,12 +103,16 @@ class MPNN(nn.Module):
                 if conv == "gin"
                 else nn.Sequential(EdgeEncoder(pairs_only, 1), nn.Sigmoid(), nn.Flatten(start_dim=0))
             )
-        self.layers = nn.ModuleList(
-            GatedGCNLayer(width, dropout, update_edges=depth < num_layers - 1)
-            if conv == "gatedgcn"
-            else _Layer(convs[conv](), width, dropout, plain)
-            for depth in range(num_layers)
-        )
+
+        def layer(depth: int) -> nn.Module:
+            is_last = depth == num_layers - 1
+            if conv == "gatedgcn":
+                return GatedGCNLayer(width, dropout, update_edges=not is_last)
+            if plain:
+                return _PlainGCNLayer(width, dropout, depth == 0, is_last)
+            return _ResidualLayer(convs[conv](), width, dropout)
+
+        self.layers = nn.ModuleList(map(layer, range(num_layers)))
         self.readout = Readout(width, num_outputs, pooling, head)
 
     def forward(self, batch: Data) -> Tensor:
