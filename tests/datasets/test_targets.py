@@ -78,7 +78,7 @@ def test_any_pyg_dataset_is_described():
         3,
         2,
     )
-    assert not from_pyg("fake", FakeDataset(1, 8, task="node")).splits
+    assert from_pyg("fake", FakeDataset(1, 8, task="node")).per_node
 
 
 @pytest.fixture
