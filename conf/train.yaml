@@ -4,7 +4,8 @@ defaults:
   - encoding: lpca_flow
   # A second encoding beside the first: encoding@extra=rwse
   - encoding@extra: null
-  - model: gps
+  # gine_dropout for dataset=file, and else gps.
+  - model: ${lpcaenc.default_model:${dataset}}
   - _self_
   # How the jobs of a sweep run side by side.
   - parallel: null

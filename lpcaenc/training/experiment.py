@@ -30,6 +30,7 @@ ModelBuilder = Callable[..., nn.Module]
 PROTOCOLS = {"best_epoch": fit, "retrain": fit_and_retrain}
 # The defaults of conf/train.yaml and conf/embedding. A test holds the two forms equal.
 DEFAULT_SETTINGS = TrainingSettings(epochs=30, learning_rate=2e-3)
+DEFAULT_MODEL_OF_FILES = partial(models.MPNN, conv="gine", dropout=0.1)
 # Where the nodes are split, an epoch is usually a single step.
 EPOCHS_ON_SPLIT_NODES = 200
 DEFAULT_EMBEDDINGS: dict[type[Encoding], Embedding] = {
@@ -43,7 +44,7 @@ def train(
     graphs: GraphInput | GraphDataset,
     *,
     encoding: Encoding | Sequence[Encoding] | None = None,
-    model: ModelBuilder = models.GPS,
+    model: ModelBuilder | None = None,
     embedding: Embedding | None = None,
     directory: Path | str | None = None,
     on_epoch: Callable[[dict[str, float]], object] | None = None,
@@ -54,7 +55,8 @@ def train(
     Args:
         graphs: A path, a PyG dataset or a list of graphs with their targets, or what ``load_dataset`` returns.
         encoding: An encoding, or a list of them. Default: ``LPCAFlow()``.
-        model: A class of ``lpcaenc.models``, or a ``functools.partial`` of one with other settings. Default: ``GPS``.
+        model: A class of ``lpcaenc.models``, or a ``functools.partial`` of one with other settings. Default: GINE with
+            dropout for files, SMILES and NetworkX graphs, and ``GPS`` for PyG graphs and named datasets.
         embedding: Default: what suits the first encoding.
         directory: Gets a checkpoint after each epoch, for :func:`load_model`. If it has one, the run continues.
         on_epoch: Is called after each epoch with its row of the history.
@@ -70,6 +72,7 @@ def train(
         graphs = load_labelled(graphs, cache_dir=encoder.cache_dir, progress=encoder.progress, **options)
     elif options:
         raise TypeError(f"{graphs.name} is already loaded, so {', '.join(options)} cannot be set")
+    model = model or (models.GPS if graphs.file is None else DEFAULT_MODEL_OF_FILES)
     embedding = embedding or DEFAULT_EMBEDDINGS.get(type(encodings[0]), Embedding())
     return Experiment(graphs, encodings, model, embedding, settings_for(graphs, chosen), encoder).run(
         directory=directory, on_epoch=on_epoch

@@ -72,7 +72,7 @@ def test_encoded_rows_can_be_traced_to_the_input():
 @pytest.mark.parametrize(
     "settings",
     [
-        ["encoding=lpca_inv"],
+        ["model=gps", "encoding=lpca_inv"],
         ["model=graphit", "encoding=gckn", "encoding@extra=pstep", "encoding.path_size=3", "encoding.filters=4"],
     ],
 )
@@ -133,7 +133,7 @@ def test_cross_validation_selects_on_validation_scores_alone():
     run(*TRAIN, "training.epochs=2", "fold=0", "protocol=retrain", out="paper")
     for split, folder in (("val", "paper"), ("test", "paper/retrained")):
         assert metrics("paper")[split] == pytest.approx(pd.read_csv(f"{folder}/history.csv")["val"].mean())
-    run("train", "-m", *TRAIN[1:], "training.epochs=1", "fold=0,1", "model.heads=1,2", out="cv")
+    run("train", "-m", *TRAIN[1:], "training.epochs=1", "fold=0,1", "model=gps", "model.heads=1,2", out="cv")
     for job, (val, test) in enumerate([(1, 9), (2, 0), (4, 0), (3, 7)]):
         Path(f"cv/{job}/metrics.json").write_text(json.dumps(metrics(f"cv/{job}") | {"val": val, "test": test}))
     main(["report", "cv"])

@@ -111,3 +111,19 @@ def test_a_bad_setting_gets_one_message(setting, cause, nci5k_dir, tmp_path, cap
     printed = capsys.readouterr().err
     assert cause in printed
     assert "Traceback" not in printed
+
+
+@pytest.mark.parametrize(
+    ("settings", "model", "dropout"),
+    [
+        ([], "GPS", 0),
+        (["dataset=file"], "MPNN", 0.1),
+        (["dataset=file", "model=gine"], "MPNN", 0),
+        (["dataset=file", "experiment=zinc_short"], "GTe", 0),
+        (["experiment=zinc_short", "model=grit"], "GRIT", 0),
+    ],
+)
+def test_a_users_file_has_its_own_default_model(settings, model, dropout):
+    with initialize_config_module("lpcaenc.conf", version_base="1.3"):
+        chosen = compose("train", settings).model
+    assert (chosen._target_, chosen.dropout) == (f"lpcaenc.models.{model}", dropout)

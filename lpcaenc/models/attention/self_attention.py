@@ -44,7 +44,7 @@ def attention_maps(model: nn.Module, graph: Data) -> list[Tensor]:
     graph.attention_log = log = []  # type: ignore[var-annotated]
     model(graph)
     if not log:
-        raise ValueError(f"{type(model).__name__} has no attention over all nodes to draw")
+        raise ValueError(f"{type(model).__name__} has no attention over all nodes to draw; train with model=gps")
     return [weights[0].mean(0) for weights in log]
 
 
