@@ -126,4 +126,5 @@ def beside_origins(dataset: GraphDataset, predictions: pd.DataFrame) -> pd.DataF
     origins = pd.DataFrame(index=predictions.index) if dataset.file is None else dataset.file.origins
     if dataset.source_positions is not None:
         origins = origins.assign(source_position=dataset.source_positions)
-    return origins.join(predictions, lsuffix=" (input)").reset_index(names="graph")
+    origins = origins.rename(columns={name: f"{name} (input)" for name in predictions})
+    return origins.join(predictions).reset_index(names="graph")

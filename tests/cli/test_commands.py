@@ -84,7 +84,7 @@ def test_predictions_reproduce_the_test_score(settings, molecules):
     assert table["name"][0] == "'=cmd()"
     errors = (table[["predicted mass", "predicted gappy"]].to_numpy() - molecules[["mass", "gappy"]]).abs()
     test = lpcaenc.datasets.splits.stratified_split(torch.zeros(len(table)))[2]
-    assert np.nanmean(errors.iloc[test]) == pytest.approx(metrics("run")["test"], rel=1e-3)
+    assert errors.iloc[test].mean().mean() == pytest.approx(metrics("run")["test"], rel=1e-3)
     assert metrics("run")["test"] < 0.6 * (molecules["mass"] - molecules["mass"].median()).abs().mean()
 
     run("attention", "checkpoint=run", *FILE, "graph=6", out="map")
@@ -105,7 +105,7 @@ def test_predict_refuses_other_features_versions_and_code(capsys):
     state = load_checkpoint("run")
     state["run"]["encoding"]["encodings"][0]["version"] = 0
     save_checkpoint(state, Path("old"))
-    with pytest.raises(ValueError, match="version 0 of LPCASim"):
+    with pytest.raises(ValueError, match="version 0 of LPCAFlow"):
         TrainedModel.load("old")
     state["run"]["model"]["_target_"] = "builtins.print"
     save_checkpoint(state, Path("foreign"))
