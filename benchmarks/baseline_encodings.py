@@ -17,10 +17,11 @@ from threadpoolctl import threadpool_limits
 from torch_geometric.transforms import AddLaplacianEigenvectorPE, AddRandomWalkPE
 
 from lpcaenc import RWSE, LapPE, encode
+from lpcaenc.core.devices import hardware
 from lpcaenc.datasets import load_dataset
 
 from . import RESULTS
-from .common import best_time, hardware, publish, spanning_positions
+from .common import best_time, publish, spanning_positions
 
 STEPS, EIGENPAIRS = 20, 8
 SAMPLE_SIZES = {"zinc": 4000, "peptides_func": 500}

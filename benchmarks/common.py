@@ -1,19 +1,17 @@
 """Sampling, timing and saving, for all benchmarks."""
 
 import multiprocessing
-import platform
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
 import torch
+
+from lpcaenc.analysis.throughput import spanning
+from lpcaenc.graphs.pyg import stored_graphs
 
 
 def spanning_positions(graphs, count):
-    """Pick the middle graph of each of ``count`` equal shares along the order of size, so that means are unbiased."""
-    by_size = graphs.slices["x"].diff().argsort(stable=True).numpy()
-    count = min(count, len(by_size))
-    return by_size[((np.arange(count) + 0.5) * len(by_size) / count).astype(int)]
+    return spanning(stored_graphs(graphs).num_nodes, count)
 
 
 def timings(function, repeats):
@@ -35,12 +33,6 @@ def best_time(function, repeats):
 
 def in_processes(count):
     return ProcessPoolExecutor(count, mp_context=multiprocessing.get_context("spawn"))
-
-
-def hardware(device="cpu"):
-    if torch.device(device).type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
 
 
 def publish(table, path, **conditions):

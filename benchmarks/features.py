@@ -16,10 +16,12 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from lpcaenc import GCKN, LPCA, AddEncoding, Diffusion, LPCAInv, LPCASim, encode, encoding_similarity
+from lpcaenc.analysis import scipy_baseline
+from lpcaenc.core.devices import hardware
 from lpcaenc.datasets import load_dataset
 
-from . import RESULTS, scipy_baseline
-from .common import best_time, hardware, publish, spanning_positions
+from . import RESULTS
+from .common import best_time, publish, spanning_positions
 from .workloads import dense_adjacency
 
 

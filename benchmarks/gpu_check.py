@@ -14,10 +14,12 @@ from itertools import product
 import pandas as pd
 import torch
 
-from . import RESULTS, parity, throughput
-from .common import hardware, publish
+from lpcaenc.core.devices import hardware
 
-KINDS_OF_STEP = [{"gamma": 0.0}, {"gamma": 0.4}, {"gamma": 0.0, "reach": 0.5}]
+from . import RESULTS, parity, throughput
+from .common import publish
+
+KINDS_OF_STEP = [{"gamma": 0.0}, {"gamma": 0.4}, {"gamma": 0.0, "reach": 0.5}, {"gamma": 0.0, "reach": float("inf")}]
 
 
 def check_parity(options):

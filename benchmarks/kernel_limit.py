@@ -11,16 +11,17 @@ import pandas as pd
 import torch
 from numba import njit
 
+from lpcaenc.core.devices import hardware
 from lpcaenc.core.simd.products import product
 from lpcaenc.core.simd.vectors import LANES, pointer_to
 from lpcaenc.factorize import Problem
 from lpcaenc.factorize.backends.base import Steps
 from lpcaenc.factorize.backends.numba import NumbaBackend
-from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
-from lpcaenc.graphs.batching import padded_sizes
+from lpcaenc.factorize.plans.converging import descent
+from lpcaenc.graphs import GraphBatch, GraphSet, padded_sizes, read_edges
 
 from . import RESULTS
-from .common import best_time, hardware, publish
+from .common import best_time, publish
 from .workloads import WORKLOADS, load_graphs
 
 SUMS, DEPTH, STEPS = 12, 256, 200
@@ -41,8 +42,15 @@ def seconds_per_pair_and_step(graphs, rank, gamma):
     backend = NumbaBackend(Problem(rank, gamma, 4.0, None, STEPS), torch.device("cpu"))
     batch = GraphBatch(graphs, np.arange(len(graphs)), int(padded_sizes(graphs.num_nodes).max()))
     factors = np.random.default_rng(0).uniform(-1, 1, (len(batch), batch.size, 2 * rank)).astype(np.float32)
-    steps = Steps(np.full(STEPS, 0.1, np.float32), 0.8, 0.8, 1e-8, np.inf)
-    advance = partial(backend.advance, batch, backend.prepare(batch), backend.first_state(factors), steps)
+    constants, steps = backend.prepare(batch), Steps(np.full(STEPS, 0.1, np.float32), 0.8, 0.8, 1e-8, np.inf, 4.0)
+    endless, unbeaten = descent(backend.problem, STEPS)._replace(tolerance=-1.0), np.full(len(batch), np.inf)
+
+    def advance():
+        if gamma:
+            backend.descend(batch, constants, factors.copy(), endless, unbeaten)
+        else:
+            backend.advance(batch, constants, [factors], steps)
+
     return best_time(advance, 4)[0] / (STEPS * graphs.pair_ptr[-1])
 
 

@@ -19,11 +19,14 @@ def mixed_batch(sizes):
     return GraphBatch(graphs, np.arange(len(sizes)), max(sizes) + 3)
 
 
-def deviation(backend, device, sizes, rank, gamma, steps=3, reach=np.inf):
-    """Return the largest difference from PyTorch in the state and the report, relative to a value's size or 1."""
-    problem, batch = Problem(rank, gamma, bound=1.0, margin=None, max_steps=steps), mixed_batch(sizes)
+def deviation(backend, device, sizes, rank, gamma, steps=5, reach=None):
+    """Return the largest difference from PyTorch in the state and the report, relative to a value's size or 1.
+
+    With a ``reach``, which may be infinite, the steps are Adam's. Without one they are those of the descent.
+    """
+    problem, batch = Problem(rank, gamma, bound=1.0, margin=None if reach is None else 1.0), mixed_batch(sizes)
     (state, report), (expected_state, expected_report) = (
-        trial_steps(backend_class(name)(problem, device), batch, steps, reach) for name in (backend, "torch")
+        trial_steps(backend_class(name)(problem, device), batch, steps, reach or np.inf) for name in (backend, "torch")
     )
     # Gradients are sums with cancellation, so each part of the state is measured against its largest entry.
     scale = np.maximum(np.abs(expected_state).max(axis=(1, 2), keepdims=True), 1)

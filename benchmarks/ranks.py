@@ -7,9 +7,10 @@ import pandas as pd
 import torch
 
 from lpcaenc import find_rank
+from lpcaenc.core.devices import hardware
 
 from . import RESULTS
-from .common import hardware, publish, spanning_positions, timings
+from .common import publish, spanning_positions, timings
 from .workloads import load_graphs
 
 SAMPLES = {"zinc": 12_000, "peptides_func": 1000, "cifar10": 1000}

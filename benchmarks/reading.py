@@ -19,9 +19,10 @@ from rdkit import Chem, RDConfig, rdBase
 from torch_geometric.utils import from_smiles
 
 from lpcaenc import read_graphs
+from lpcaenc.core.devices import hardware
 
 from . import RESULTS
-from .common import best_time, hardware, in_processes, publish
+from .common import best_time, in_processes, publish
 
 
 def write_edges(path, count, prefix="", weighted=False):

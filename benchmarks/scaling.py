@@ -15,10 +15,11 @@ import torch
 from torch_geometric.data import Data
 
 from lpcaenc import LPCASim, encode
+from lpcaenc.core.devices import hardware
 from lpcaenc.datasets.storage import FlatStorage
 
 from . import RESULTS
-from .common import hardware, in_processes, publish, timings
+from .common import in_processes, publish, timings
 from .workloads import DISTINCT_GRAPHS, load_graphs, molecule_like
 
 JOBS = [(100_000, 0), (1_000_000, 0), (10_000, 0), (0, 1), (10_000, 1)]

@@ -19,6 +19,7 @@ from hydra.utils import instantiate
 from torch_geometric.loader import DataLoader
 
 from lpcaenc import encode
+from lpcaenc.core.devices import hardware
 from lpcaenc.datasets import load_dataset
 from lpcaenc.models import GPS, GRIT, Embedding, GTe, Inputs
 from lpcaenc.training import TrainingSettings
@@ -27,7 +28,7 @@ from lpcaenc.training.tasks import Task
 from lpcaenc.training.trainer import Trainer
 
 from . import RESULTS
-from .common import hardware, publish
+from .common import publish
 from .usual_models import UsualGPS, UsualGRIT, UsualGTe, add_all_pairs, add_complete_graph
 
 TURNS = 4

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .analysis import by_size, encoding_similarity  # noqa: F401
+    from .analysis import benchmark, by_size, encoding_similarity  # noqa: F401
     from .api import ConvergenceWarning, encode, find_rank  # noqa: F401
     from .datasets import read_graphs  # noqa: F401
     from .encodings import *  # noqa: F403
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # The names load on first use, so that the command line can print its help without importing torch.
 _NAMES = {
-    ".analysis": ["by_size", "encoding_similarity"],
+    ".analysis": ["benchmark", "by_size", "encoding_similarity"],
     ".api": ["ConvergenceWarning", "encode", "find_rank"],
     ".datasets": ["read_graphs"],
     ".factorize": ["BackendWarning"],

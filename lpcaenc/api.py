@@ -193,10 +193,7 @@ def _encode_one(
 @contextmanager
 def counting(run: Run, graphs: int, name: str, progress: bool) -> Iterator[Run]:
     """Yield a run that shows its progress, if that is wanted."""
-    if not progress:
-        yield run
-        return
-    with progress_bar(name, graphs) as advance:
+    with progress_bar(name, graphs, progress) as advance:
         yield replace(run, count_done=advance)
 
 

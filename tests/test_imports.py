@@ -1,6 +1,7 @@
 """Which package may import which, and what stays unloaded until it is needed."""
 
 import ast
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -10,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each imports only from those before it.
-LAYERS = ["core", "graphs", "factorize", "encodings", "results", "api"]
+LAYERS = ["core", "graphs", "factorize", "encodings", "results", "api", "transform"]
 LAYERS += ["datasets", "analysis", "models", "training", "reports", "cli"]
 OPTIONAL = ["hydra", "omegaconf", "rdkit", "triton", "lightning_fabric", "matplotlib"]
 
@@ -29,10 +30,12 @@ def run_python(code, cwd):
     return subprocess.run([sys.executable, "-c", code], cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.mark.parametrize("package", sorted(path.parent.name for path in ROOT.glob("lpcaenc/*/__init__.py")))
+@pytest.mark.parametrize(
+    "package", sorted(path.stem for path in ROOT.glob("lpcaenc/[a-z]*") if path.suffix != ".typed")
+)
 def test_imports_run_one_way(package):
     allowed = LAYERS[: LAYERS.index(package) + 1]
-    for path in (ROOT / "lpcaenc" / package).rglob("*.py"):
+    for path in [*ROOT.glob(f"lpcaenc/{package}/**/*.py"), *ROOT.glob(f"lpcaenc/{package}.py")]:
         for name in imported_names(path):
             top, *rest = name.split(".")
             assert top != "lpcaenc" or (rest and rest[0] in allowed), f"{path} imports {name}"
@@ -80,3 +83,9 @@ print(len(recorder.buffer))
 """
     run_python(f"K = 8{code}", tmp_path)
     assert run_python(f"K = 13{code}", tmp_path).strip() == "0"
+
+
+def test_one_file_reads_pygs_private_attributes():
+    private = re.compile(r"\._(data|indices|num_nodes|slice_dict|inc_dict|data_list)\b|(?<!self)\._store\b")
+    readers = [path.name for path in ROOT.glob("lpcaenc/**/*.py") if private.search(path.read_text(encoding="utf-8"))]
+    assert readers == ["pyg.py"]

@@ -1,7 +1,7 @@
 name: file
 path: ???
 rank: 8
-gamma: 0.4
+gamma: auto
 
 # smiles, sdf, edges, graphml, gml, gexf, pajek, graph6, mtx, tu or ogb. null: by the file's name.
 format: null

@@ -3,7 +3,7 @@ name: pyg
 source:
   _target_: ???
 rank: 8
-gamma: 0.4
+gamma: auto
 # regression, multiclass or multilabel. null: by the targets.
 task: null
 # random, or for graphs with a smiles attribute scaffold or scaffold_balanced. Masks of nodes come first.

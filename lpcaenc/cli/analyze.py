@@ -6,7 +6,7 @@ import time
 from omegaconf import DictConfig
 
 from lpcaenc.analysis import by_size, encoding_similarity
-from lpcaenc.cli import data, job
+from lpcaenc.cli import job
 from lpcaenc.cli.output import Output
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
 
@@ -16,9 +16,9 @@ OUTPUTS = ("sizes.csv", "similarity.csv")
 def run(cfg: DictConfig, output: Output) -> float | None:
     """Run one job and return the rank correlation, which is what a sweeper would maximise."""
     encodings = job.job_encodings(cfg)
-    dataset = data.job_dataset(cfg)
+    dataset = job.graphs_to_encode(cfg, encodings)
     encodings = job.fitted(cfg, encodings, dataset)
-    graphs = data.chosen_graphs(cfg, dataset)
+    graphs = job.chosen_graphs(cfg, dataset)
     result = job.encode_graphs(cfg, graphs, encodings)
     start = time.perf_counter()
     similarity = encoding_similarity(graphs, result, device=job.job_device(cfg), progress=cfg.progress)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
-from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.cli import job
 from lpcaenc.cli.settings import read_flag, read_path
@@ -62,16 +61,6 @@ def _reading(cfg: DictConfig) -> dict[str, Any]:
 def _label_tables(cfg: DictConfig) -> dict[str, Any]:
     names = ("labels", "node_labels")
     return {name: None if cfg.dataset[name] is None else read_path(cfg, f"dataset.{name}") for name in names}
-
-
-def chosen_graphs(cfg: DictConfig, dataset: GraphDataset) -> InMemoryDataset:
-    """Return the graphs that the settings ``split`` and ``max_graphs`` ask for."""
-    if cfg.split not in ("all", *dataset.splits):
-        raise ValueError(f"split must be one of {', '.join(['all', *dataset.splits])}; got {cfg.split!r}")
-    if cfg.max_graphs is not None and (type(cfg.max_graphs) is not int or cfg.max_graphs < 1):
-        raise ValueError(f"max_graphs must be a positive integer or null; got {cfg.max_graphs!r}")
-    graphs = dataset.graphs if cfg.split == "all" else dataset.graphs[dataset.splits[cfg.split]]
-    return graphs if cfg.max_graphs is None else graphs[: cfg.max_graphs]
 
 
 def labelled_dataset(cfg: DictConfig) -> GraphDataset:

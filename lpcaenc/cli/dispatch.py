@@ -26,6 +26,7 @@ COMMANDS = {
     "encode": "encode every graph of a dataset and save the result",
     "analyze": "measure an encoding's error and its similarity curve",
     "rank": "find the lowest rank at which each graph is exact",
+    "benchmark": "measure the rate and the quality of each back end beside SciPy",
     "train": "train a model on a dataset and an encoding",
     "predict": "apply a trained model to a file of graphs",
     "attention": "draw a trained model's attention on one graph",

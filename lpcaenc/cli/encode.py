@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from lpcaenc.cli import data, job
+from lpcaenc.cli import job
 from lpcaenc.cli.output import ENCODINGS, Output
 from lpcaenc.cli.settings import is_first_rank, read_flag
 from lpcaenc.cli.summary import error_metrics, error_rows, log_summary
@@ -15,7 +15,7 @@ def run(cfg: DictConfig, output: Output) -> float | None:
     """Run one job and return its mean error, which is what a sweeper would minimise."""
     encodings = job.job_encodings(cfg)
     export_npz = read_flag(cfg, "export_npz")
-    dataset = data.job_dataset(cfg)
+    dataset = job.graphs_to_encode(cfg, encodings)
     encodings = job.fitted(cfg, encodings, dataset)
     if not is_first_rank():
         job.encode_graphs(cfg, dataset.graphs, encodings)
@@ -26,7 +26,10 @@ def run(cfg: DictConfig, output: Output) -> float | None:
     if export_npz:
         with output.writing("encodings.npz") as path:
             result.export_npz(path)
-    output.write_tables(data.origin_tables(dataset))
+    if cfg.dataset.name == "file":
+        from lpcaenc.cli.data import origin_tables  # It imports PyG.
+
+        output.write_tables(origin_tables(dataset))
     metrics = error_metrics(result) | {"seconds": clock.seconds, "compile_seconds": clock.compiling}
     metrics |= {"backend": result.backend, "device": result.device, "from_cache": result.from_cache}
     output.finish({"dataset": dataset.name, "encoding": job.name_of(encodings), **metrics})

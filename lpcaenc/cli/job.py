@@ -10,13 +10,33 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import DictConfig
-from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.api import encode, fit_encodings
 from lpcaenc.cli.settings import is_first_rank, read_flag, read_path
-from lpcaenc.datasets import GraphDataset
 from lpcaenc.encodings import Encoding
+from lpcaenc.graphs import Graphs
+from lpcaenc.graphs.outline import load_outline
 from lpcaenc.results import EncodingResult
+
+
+def graphs_to_encode(cfg: DictConfig, encodings: Sequence[Encoding] = ()) -> Any:
+    """Return the configured dataset, or where its edges and splits are enough, its outline."""
+    needs_edges_only = not any(one.reads_features for one in encodings)
+    if needs_edges_only and (outline := load_outline(cfg.dataset.name, read_path(cfg, "data_dir"))):
+        return outline
+    from lpcaenc.cli.data import job_dataset  # It imports PyG.
+
+    return job_dataset(cfg)
+
+
+def chosen_graphs(cfg: DictConfig, dataset: Any) -> Graphs:
+    """Return the graphs that the settings ``split`` and ``max_graphs`` ask for."""
+    if cfg.split not in ("all", *dataset.splits):
+        raise ValueError(f"split must be one of {', '.join(['all', *dataset.splits])}; got {cfg.split!r}")
+    if cfg.max_graphs is not None and (type(cfg.max_graphs) is not int or cfg.max_graphs < 1):
+        raise ValueError(f"max_graphs must be a positive integer or null; got {cfg.max_graphs!r}")
+    graphs = dataset.graphs if cfg.split == "all" else dataset.graphs[dataset.splits[cfg.split]]
+    return graphs if cfg.max_graphs is None else graphs[: cfg.max_graphs]
 
 
 def job_encodings(cfg: DictConfig) -> list[Encoding]:
@@ -24,7 +44,7 @@ def job_encodings(cfg: DictConfig) -> list[Encoding]:
     return [instantiate(cfg[name], _convert_="all") for name in ("encoding", "extra") if name in cfg]
 
 
-def fitted(cfg: DictConfig, encodings: Sequence[Encoding], dataset: GraphDataset) -> list[Encoding]:
+def fitted(cfg: DictConfig, encodings: Sequence[Encoding], dataset: Any) -> list[Encoding]:
     """Fit the encodings that learn from data, on the training graphs, or on all graphs where there are no splits."""
     if not any(encoding.needs_fit for encoding in encodings):
         return list(encodings)
@@ -52,7 +72,7 @@ def run_settings(cfg: DictConfig) -> dict[str, Any]:
 
 
 def encode_graphs(
-    cfg: DictConfig, graphs: InMemoryDataset, encodings: Sequence[Encoding], out: Path | None = None
+    cfg: DictConfig, graphs: Graphs, encodings: Sequence[Encoding], out: Path | None = None
 ) -> EncodingResult:
     """Encode the graphs, or read the result from the cache."""
     return encode(graphs, encodings, cache_dir=cache_dir(cfg), out=out, **run_settings(cfg))

@@ -4,7 +4,7 @@ from omegaconf import DictConfig
 
 from lpcaenc.analysis import by_size
 from lpcaenc.api import find_rank
-from lpcaenc.cli import data, job
+from lpcaenc.cli import job
 from lpcaenc.cli.output import ENCODINGS, Output
 from lpcaenc.cli.summary import error_metrics, log_summary
 from lpcaenc.core.compiling import Stopwatch
@@ -20,8 +20,8 @@ def run(cfg: DictConfig, output: Output) -> float | None:
         raise ValueError(f"method must be lpca or tsvd; got {cfg.method!r}")
     settings = {name: cfg[name] for name in ("min_rank", "max_rank", "effort", "diagonal")} | job.run_settings(cfg)
     find_rank([], METHODS[cfg.method], **settings)  # A bad setting should fail at once.
-    dataset = data.job_dataset(cfg)
-    graphs = data.chosen_graphs(cfg, dataset)
+    dataset = job.graphs_to_encode(cfg)
+    graphs = job.chosen_graphs(cfg, dataset)
     with Stopwatch() as clock:
         result = find_rank(graphs, METHODS[cfg.method], **settings)
 

@@ -1,5 +1,6 @@
 """Which device works, and at what precision."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -19,6 +20,12 @@ def find_device(device: str | torch.device, backend: str = "auto") -> torch.devi
     if int(number or 0) >= torch.cuda.device_count():
         raise ValueError(f"device is {str(device)!r}, but PyTorch sees {torch.cuda.device_count()} CUDA devices")
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
+
+
+def hardware(device: str | torch.device = "cpu") -> str:
+    if torch.device(device).type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
 
 
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:

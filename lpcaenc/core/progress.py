@@ -12,8 +12,11 @@ _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
 
 
 @contextmanager
-def progress_bar(name: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress_bar(name: str, total: float, is_wanted: bool = True) -> Iterator[Callable[[float], None]]:
     """Yield a function that any thread may call with the amount that it has just done."""
+    if not is_wanted:
+        yield lambda amount: None
+        return
     is_over, lock = Event(), Lock()
     with tqdm(total=total, desc=name, leave=False, bar_format=_FORMAT, smoothing=0) as bar:
 

@@ -15,6 +15,8 @@ from lpcaenc.datasets.nci5k import NCI5k
 from lpcaenc.datasets.sources import Source
 from lpcaenc.datasets.splits import SPLITS, consecutive_splits, stratified_split
 from lpcaenc.datasets.storage import FlatStorage
+from lpcaenc.graphs.outline import load_outline, save_outline
+from lpcaenc.graphs.pyg import stored_graphs
 
 
 def load_dataset(name: str, data_dir: str | os.PathLike[str]) -> GraphDataset:
@@ -30,7 +32,12 @@ def load_dataset(name: str, data_dir: str | os.PathLike[str]) -> GraphDataset:
     """
     if name not in _LOADERS:
         raise ValueError(f"Unknown dataset {name!r}. Choose from {', '.join(DATASET_NAMES)}.")
-    return _LOADERS[name](name, Path(data_dir).expanduser().absolute())
+    folder = Path(data_dir).expanduser().absolute()
+    dataset = _LOADERS[name](name, folder)
+    if load_outline(name, folder) is None:
+        processed = [*folder.glob("*/processed/*.pt"), *folder.glob("*/*/processed/*.pt")]
+        save_outline(name, folder, stored_graphs(dataset.graphs), dataset.splits, processed)
+    return dataset
 
 
 def _load_published_splits(source: Source, data_dir: Path) -> tuple[FlatStorage, dict[str, Tensor]]:

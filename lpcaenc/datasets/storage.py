@@ -9,6 +9,8 @@ from torch import Tensor
 from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.utils import cumsum
 
+from lpcaenc.graphs.pyg import flat_tensors
+
 
 @dataclass
 class FlatStorage:
@@ -19,13 +21,8 @@ class FlatStorage:
 
     @classmethod
     def of(cls, dataset: InMemoryDataset) -> Self:
-        """Share the tensors of a dataset that has no index selection."""
-        values = dataset._data.to_dict()
-        # PyG keeps no slices for a dataset of one graph.
-        slices = dataset.slices or {
-            key: torch.tensor([0, value.size(_graph_dim(key))]) for key, value in values.items()
-        }
-        return cls(values, dict(slices))
+        """Share the tensors of a dataset without regard to any selection."""
+        return cls(*flat_tensors(dataset))
 
     @classmethod
     def collate(cls, graphs: Sequence[Data]) -> Self:
@@ -60,7 +57,9 @@ class FlatStorage:
 
     def to_dataset(self) -> InMemoryDataset:
         """Wrap the tensors in a dataset, without copying them."""
-        dataset = InMemoryDataset()
+        return self.fill(InMemoryDataset())
+
+    def fill(self, dataset: InMemoryDataset) -> InMemoryDataset:
         dataset.data = Data(**self.values)
         dataset.slices = {key: self.slices[key] for key in self.values}
         return dataset

@@ -2,14 +2,15 @@
 
 from .backends.selection import BackendWarning, check_backend
 from .driver import SOLVER_VERSION, solve
-from .plans.rank import Ranks, lpca_ranks, svd_ranks
-from .plans.scales import solve_at_scales
-from .problem import Problem, Solution
+from .problem import STARTS, Problem, Solution
+from .ranks import Ranks, lpca_ranks, svd_ranks
+from .scales import solve_at_scales
 from .svd import truncated_svd
 from .ties import TIES
 
 __all__ = [
     "SOLVER_VERSION",
+    "STARTS",
     "TIES",
     "BackendWarning",
     "Problem",

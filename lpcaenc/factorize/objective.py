@@ -26,12 +26,6 @@ def laplacian_rows(shared: torch.Tensor, degrees: torch.Tensor, mask: torch.Tens
     return weights
 
 
-def scaled_to_size(laplacian: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Return n Λ / tr Λ."""
-    trace = laplacian.diagonal(dim1=1, dim2=2).sum(1)
-    return laplacian * (mask.sum(1) / trace.where(trace > 0, 1))[:, None, None]
-
-
 def signed_adjacency(adjacency: torch.Tensor, mask: torch.Tensor, rows: slice = EVERYTHING) -> torch.Tensor:
     """Return S = 2A − 1, with zeros in the padding."""
     return (2 * adjacency - 1).mul_(mask[:, rows, None]).mul_(mask[:, None])
@@ -44,11 +38,6 @@ def shortfalls(
     left, right = factors.tensor_split(2, dim=2)
     logits = left[:, rows] @ right.mT
     return torch.addcmul(padding, logits, signs, value=-1, out=logits)
-
-
-def similarity_gradient(factors: torch.Tensor, laplacian: torch.Tensor, gamma: float) -> torch.Tensor:
-    # Λ ignores a common shift, and taking one out avoids cancellation.
-    return (laplacian @ (factors - factors[:, :1])).mul_(2 * gamma)
 
 
 def add_logistic_gradient(
@@ -69,15 +58,27 @@ def add_logistic_gradient(
     to_right.sub_(pull.mT @ left[:, rows])
 
 
-def objective(
+def logistic_term(shortfall: torch.Tensor) -> torch.Tensor:
+    return softplus(shortfall).sum(2).sum(1, dtype=torch.float64)
+
+
+def add_similarity_gradient(
+    gradient: torch.Tensor,
     centred: torch.Tensor,
-    shortfall: torch.Tensor,
-    laplacian: torch.Tensor | None,
-    gamma: float,
+    laplacian: torch.Tensor,
+    weight: torch.Tensor,
     rows: slice = EVERYTHING,
 ) -> torch.Tensor:
-    """``centred`` is the factors less their mean. Where most nodes are alike, any other origin loses digits."""
-    total = softplus(shortfall).sum((1, 2))
-    if laplacian is not None:
-        total += gamma * (laplacian @ centred * centred[:, rows]).sum((1, 2))
-    return total
+    """Add the gradient of the similarity term, and return that term. ``weight`` is each graph's γ.
+
+    ``centred`` is the factors less their mean. Where most nodes are alike, any other origin loses digits.
+    """
+    smoothed = (laplacian @ centred).mul_(2 * weight[:, None, None])
+    gradient[:, rows] += smoothed
+    return (smoothed * centred[:, rows]).sum(2).sum(1, dtype=torch.float64) / 2
+
+
+def similarity_weights(degrees: torch.Tensor, mask: torch.Tensor, gamma: float, is_scaled: bool) -> torch.Tensor:
+    """Return each graph's γ, given the diagonal of its Λ."""
+    trace = degrees.sum(1)
+    return gamma * mask.sum(1) / trace.where(trace > 0, 1) if is_scaled else torch.full_like(trace, gamma)

@@ -1,11 +1,15 @@
 """What is asked of the solver, and what it answers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from lpcaenc.graphs import GraphSet
+
+#: ``"noise"`` knows only a graph's density. ``"graph_0.2"`` is ``"graph"`` with the fewer second starts that the
+#: checkpoints of version 0.2 were trained on.
+STARTS = ("graph", "noise", "graph_0.2")
 
 
 @dataclass(frozen=True)
@@ -15,23 +19,25 @@ class Problem:
     With a margin, stop as soon as every ``S_ij (L Rᵀ)_ij`` reaches it; without one, at convergence.
 
     Attributes:
-        ridge: If positive, Λ is replaced by ``n Λ / tr Λ + ridge · I``. Then γ means the same on every graph, and
-            the means of the factors, which Λ ignores, cannot drift.
+        is_scaled: Whether Λ is replaced by ``n Λ / tr Λ``, so that γ means the same on every graph.
+        ridge: Added to Λ's diagonal, so that the means of the factors, which Λ ignores, cannot drift.
         tie: ``"fixed"`` leaves L at values that all graphs share, and ``"signs"`` makes R equal to L up to the
             signs of its columns.
         diagonal: Whether the entries with i = j count.
-        starts_from_graph: Whether a start may use more of a graph than its density.
+        start: One of ``STARTS``.
     """
 
     rank: int
-    gamma: float
-    bound: float
-    margin: float | None
-    max_steps: int
+    gamma: float = 0.0
+    bound: float = math.inf
+    margin: float | None = None
+    max_steps: int = 5000
+    _: KW_ONLY
+    is_scaled: bool = False
     ridge: float = 0.0
     tie: str | None = None
     diagonal: bool = True
-    starts_from_graph: bool = False
+    start: str = "noise"
 
     @property
     def weight_decay(self) -> float:

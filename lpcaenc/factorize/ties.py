@@ -1,4 +1,4 @@
-"""Factorisations with one free matrix. Adam treats entries alike, so a tied start and tied gradients keep the tie."""
+"""Factorisations with one free matrix. Both solvers treat L and R alike, so a tied start and gradient keep it."""
 
 import numpy as np
 import torch

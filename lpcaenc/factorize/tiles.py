@@ -59,9 +59,6 @@ def build_tiles(batch: GraphBatch, problem: Problem, device: torch.device) -> It
         if not problem.diagonal:
             signs.diagonal(rows.start, 1, 2).zero_()
         laplacian = None if shared is None else objective.laplacian_rows(shared, degrees, mask[graphs], rows)
-        if laplacian is not None and problem.ridge:
-            assert rows == EVERYTHING, "the trace needs all rows"
-            laplacian = objective.scaled_to_size(laplacian, mask)
         yield Tile(graphs, rows, signs, torch.zeros_like(signs).masked_fill_(signs == 0, -math.inf), laplacian)
 
 

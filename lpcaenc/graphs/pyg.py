@@ -37,20 +37,26 @@ def storage_of(graphs: Any) -> StoredGraphs | None:
     is_plain = all(getattr(type(graphs), name) is getattr(InMemoryDataset, name) for name in ("get", "__getitem__"))
     if not is_plain or graphs.transform is not None or not is_pyg(data := graphs._data, "Data"):
         return None
-    values = {name: value for name, value in data.items() if isinstance(value, Tensor)}
-    if "edge_index" not in values:
-        return None
-    if graphs.slices is None:  # PyG stores a lone graph without slices.
-        lengths = {name: value.size(data.__cat_dim__(name, value)) for name, value in values.items() if value.dim()}
-        slices, num_nodes = {name: np.array([0, length]) for name, length in lengths.items()}, [data.num_nodes]
-    else:
-        slices = {name: graphs.slices[name].numpy(force=True) for name in values if name in graphs.slices}
-        of_nodes = [np.diff(slices[name]) for name in ("x", "pos") if name in slices]
-        num_nodes = data._store.__dict__.get("_num_nodes", of_nodes[0] if of_nodes else None)
-    if num_nodes is None or "edge_index" not in slices:
+    values, pointers = flat_tensors(graphs)
+    slices = {name: pointer.numpy(force=True) for name, pointer in pointers.items()}
+    of_nodes = [np.diff(slices[name]) for name in ("x", "pos") if name in slices]
+    recorded = (
+        [data.num_nodes] if graphs.slices is None and "edge_index" in slices else data._store.__dict__.get("_num_nodes")
+    )
+    if "edge_index" not in slices or not (recorded or of_nodes):
         return None
     chosen = None if graphs._indices is None else np.asarray(graphs._indices, dtype=np.int64)
-    return StoredGraphs({name: values[name] for name in slices}, slices, np.asarray(num_nodes, dtype=np.int64), chosen)
+    return StoredGraphs(values, slices, np.asarray(recorded or of_nodes[0], dtype=np.int64), chosen)
+
+
+def flat_tensors(dataset: InMemoryDataset) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Return the tensors of all the stored graphs, and where each graph's part of them starts."""
+    data, slices = dataset._data, dataset.slices
+    values = {name: value for name, value in data.items() if isinstance(value, Tensor) and value.dim()}
+    if slices is None:  # PyG stores a lone graph without slices.
+        slices = {name: torch.tensor([0, value.size(data.__cat_dim__(name, value))]) for name, value in values.items()}
+    values = {name: value for name, value in values.items() if name in slices}
+    return values, {name: slices[name] for name in values}
 
 
 def stored_graphs(graphs: Any) -> StoredGraphs:

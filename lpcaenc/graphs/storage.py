@@ -25,7 +25,8 @@ class StoredGraphs:
     def __len__(self) -> int:
         return len(self.num_nodes)
 
-    def __getitem__(self, positions: np.ndarray | slice) -> Self:
+    def __getitem__(self, positions: np.ndarray | Tensor | slice) -> Self:
+        positions = positions.numpy() if isinstance(positions, Tensor) else positions
         return replace(self, chosen=self._pick(np.arange(len(self.stored_nodes)))[positions])
 
     @property

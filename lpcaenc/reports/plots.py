@@ -41,6 +41,16 @@ def bars(table: pd.DataFrame, x: str, y: str, labels: tuple[str, str]) -> Figure
     return figure
 
 
+def rates(table: pd.DataFrame) -> Figure:
+    """A point for each setting, which is a row, and each solver, which is a column."""
+    figure, axes = _axes("graphs per second", "")
+    for solver, values in table.items():
+        axes.semilogx(values.to_numpy(), list(table.index), "o", label=solver)
+    axes.invert_yaxis()
+    _legend(figure, axes)
+    return figure
+
+
 def heat_map(grid: pd.DataFrame, quantity: str) -> Figure:
     """A cell for each value of a table whose rows are k and whose columns are γ."""
     figure, axes = _axes("γ", "k")
@@ -50,7 +60,7 @@ def heat_map(grid: pd.DataFrame, quantity: str) -> Figure:
     for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
         if np.isfinite(value):
             colour = "black" if image.norm(value) > 0.55 else "white"
-            axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=colour)
+            axes.text(column, row, f"{value:.{0 if value > 99 else 3}f}", ha="center", va="center", color=colour)
     figure.colorbar(image, label=quantity)
     return figure
 

@@ -10,6 +10,12 @@ from .jobs import Job, grouped, summary
 
 _K, _GAMMA = "encoding.k", "encoding.gamma"
 _GRAPH_SETTINGS = ("dataset", "dataset.path", "split", "max_graphs")
+_ON_GRIDS = {
+    "mean_error": "mean relative error",
+    "similarity": "rank correlation",
+    "speedup": "times as fast as SciPy",
+    "mean_excess_percent": "objective above SciPy's, in percent",
+}
 
 
 def items_for(command: str, jobs: Sequence[Job]) -> Iterator[Item]:
@@ -29,15 +35,22 @@ def _grids(jobs: Sequence[Job]) -> Iterator[Item]:
         return
     for name, group in grouped(jobs, lambda job: job.label(_K, _GAMMA, "seed")).items():
         table, grids = summary(group), []
-        for column, quantity in (("mean_error", "mean relative error"), ("similarity", "rank correlation")):
+        for column, quantity in _ON_GRIDS.items():
             if column in table:
                 grids.append(table.pivot_table(column, _K, _GAMMA, dropna=False))
-                yield captioned(f"{quantity.capitalize()} by k and γ", name), plots.heat_map(grids[-1], quantity)
-        if len(grids) == 2:
+                yield (
+                    captioned(f"{quantity[0].upper()}{quantity[1:]} by k and γ", name),
+                    plots.heat_map(grids[-1], quantity),
+                )
+        if len(grids) == 2 and "similarity" in table:
             yield captioned("Similarity against error", name), plots.trade_off(*grids)
 
 
 def _of_one_dataset(jobs: Sequence[Job]) -> Iterator[Item]:
+    if timings := _tables(jobs, "benchmark.csv"):
+        rates = _side_by_side(timings, "solver", "graphs_per_second")
+        yield "Graphs per second", plots.rates(rates.set_index("solver").T)
+        yield "Rate and quality", pd.concat(timings, names=["setting"]).reset_index(level=0)
     sizes, curves, ranks = (_tables(jobs, f"{name}.csv") for name in ("sizes", "similarity", "ranks"))
     if ranks:
         yield "Exact rank by graph size", plots.lines(sizes, "num_nodes", "mean_rank", ("nodes", "mean rank found"))

@@ -52,11 +52,21 @@ def load_checkpoint(path: Path | str) -> dict[str, Any]:
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or is not a checkpoint: {error}") from error
     for described in state.get("run", {}).get("encoding", {}).get("encodings", []):
-        if described["name"] in _UNWEIGHTED_IN_0_2:
-            described["settings"].setdefault("weighted", False)
+        _migrate_encoding(described)
     if "training" in (run := state.get("run", {})):
         run["training"].setdefault("metric", METRICS_OF_TASK[run["task"]][0])
     return state
+
+
+def _migrate_encoding(described: dict[str, Any]) -> None:
+    """Name the present encoding that gives a model of version 0.2 the inputs it was trained on."""
+    name, settings = described["name"], described["settings"]
+    if name in _UNWEIGHTED_IN_0_2:
+        settings.setdefault("weighted", False)
+    if name in ("LPCA", "LPCASim", "LPCAInv", "LPCAKernel") and described["version"] == 2:
+        described["version"] = 3
+        if name == "LPCASim" and settings["start"] == "graph":
+            settings["start"] = "graph_0.2"
 
 
 def check_same_run(stored: Mapping[str, Any], current: Mapping[str, Any], path: Path) -> None:

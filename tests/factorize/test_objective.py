@@ -9,10 +9,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.scipy_baseline import Objective
 from lpcaenc import LPCASim, encode
+from lpcaenc.analysis.scipy_baseline import Objective, similarity_laplacian
 from lpcaenc.factorize.backends.base import Steps
 from lpcaenc.factorize.backends.selection import backend_class
+from lpcaenc.factorize.plans import converging
+from lpcaenc.factorize.plans.converging import descent
 from lpcaenc.factorize.problem import Problem
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import everywhere, matrices, quick, random_matrix
@@ -31,18 +33,45 @@ def by_definition(matrix, factors, gamma):
     return value.item(), factors.grad.numpy(), ((logits > 0) != adjacency).sum().item(), margins.min().item()
 
 
+def first_step(matrix, factors, gradient, gamma, radius):
+    """Solve each row's k × k system, which the back ends invert in closed form."""
+    n, rank, direction = len(matrix), factors.shape[1] // 2, np.empty_like(gradient)
+    curvature = converging.TUNED.curvature * max(min(matrix.sum(), n * n - matrix.sum()) / n, 0.5)
+    stiffness = 2 * gamma * similarity_laplacian(matrix).diagonal() + 1e-3
+    for own, other in ((slice(rank), slice(rank, None)), (slice(rank, None), slice(rank))):
+        mean, variance = factors[:, other].mean(0), factors[:, other].var(0).mean()
+        for node in range(n):
+            system = curvature * np.outer(mean, mean) + (curvature * variance + stiffness[node]) * np.eye(rank)
+            direction[node, own] = np.linalg.solve(system, gradient[node, own])
+    return (factors - direction * min(1, radius / np.abs(direction).max())).clip(-4, 4)
+
+
 def check_against_definition(backend_name, device, matrix, rank, gamma, spread):
     n = len(matrix)
     backend = backend_class(backend_name)(Problem(rank, gamma, 4.0, None, 1), torch.device(device))
     batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), n + 2)
     padded = np.random.default_rng(n).uniform(-spread, spread, (1, n + 2, 2 * rank)).astype(np.float32)
-    state = [backend.put(array) for array in (padded.copy(), 0 * padded, 0 * padded)]
-    # A step of length zero without momentum leaves the gradient in the first moment.
-    report = backend.advance(batch, backend.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf))
-
     value, gradient, wrong, least_margin = by_definition(matrix, padded[0, :n], gamma)
-    found = torch.as_tensor(state[1]).cpu().numpy()[0, :n]
-    np.testing.assert_allclose(found, gradient, atol=2e-5 * max(np.abs(gradient).max(), 1))
+    constants, factors = backend.prepare(batch), backend.put(padded.copy())
+
+    def descend(steps):
+        rule = descent(backend.problem, steps)._replace(radius=0.5)
+        return backend.descend(batch, constants, factors, rule, np.full(1, np.inf))
+
+    if gamma:
+        report = descend(0)
+        descend(1)
+        expected = first_step(matrix, padded[0, :n].astype(float), gradient, gamma, 0.5)
+        is_lower = by_definition(matrix, expected, gamma)[0] < value
+        np.testing.assert_allclose(
+            torch.as_tensor(factors).cpu()[0, :n], expected if is_lower else padded[0, :n], atol=2e-3
+        )
+    else:
+        # A step of length zero without momentum leaves the gradient in the first moment.
+        state = [factors, backend.zeros_like(factors), backend.zeros_like(factors)]
+        report = backend.advance(batch, constants, state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf, 4.0))
+        found = torch.as_tensor(state[1]).cpu().numpy()[0, :n]
+        np.testing.assert_allclose(found, gradient, atol=2e-5 * max(np.abs(gradient).max(), 1))
     assert report.objective[0] == pytest.approx(value, rel=1e-5, abs=1e-6)
     assert report.wrong[0] == wrong
     assert report.least_margin[0] == pytest.approx(least_margin, rel=1e-5, abs=1e-5)
@@ -76,7 +105,9 @@ def test_a_limited_reach_weakens_every_pull_alike(device, backend):
     chosen = backend_class(backend)(Problem(6, 0.0, 4.0, None, 1), torch.device(device))
     batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), 37)
     state = [chosen.put(array) for array in (factors.copy(), 0 * factors, 0 * factors)]
-    chosen.advance(batch, chosen.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf, reach=1.5))
+    chosen.advance(
+        batch, chosen.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf, 4.0, reach=1.5)
+    )
 
     (left, right), signs = np.split(factors[0].astype(float), 2, axis=1), 2 * matrix - 1
     pull = -signs * np.maximum(1 / (1 + np.exp(signs * (left @ right.T))) - 1 / (1 + np.exp(1.5)), 0)

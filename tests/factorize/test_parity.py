@@ -51,19 +51,24 @@ def test_steps_agree(backend, device, sizes, rank, gamma):
 
 @fused
 @pytest.mark.parametrize("rank", [*RANKS, 8, 20])
-@pytest.mark.parametrize("reach", [-1.0, 0.5, 3.0])
+@pytest.mark.parametrize("reach", [-1.0, 0.5, 3.0, np.inf])
 def test_steps_of_limited_reach_agree(backend, device, rank, reach):
     assert deviation(backend, torch.device(device), SIZES, rank, 0.0, reach=reach) < TOLERANCE
 
 
-def test_interpreted_triton_steps_of_limited_reach_agree(interpret):
-    assert interpret(deviation, "triton", CPU, SIZES[:3], 12, 0.0, steps=2, reach=0.5) < TOLERANCE
+@pytest.mark.parametrize(("rank", "reach"), [(3, np.inf), (12, 0.5), (32, np.inf)])
+def test_interpreted_triton_steps_towards_a_margin_agree(interpret, rank, reach):
+    assert interpret(deviation, "triton", CPU, SIZES[:3], rank, 0.0, steps=2, reach=reach) < TOLERANCE
 
 
 @pytest.mark.parametrize("rank", RANKS)
-@pytest.mark.parametrize(("sizes", "gamma"), [(SIZES, 0.4), (SIZES[:3], 0.0), (SIZES[:2], 0.4)])
+@pytest.mark.parametrize(("sizes", "gamma"), [(SIZES[:3], 0.4), (SIZES[:2], 0.0)])
 def test_interpreted_triton_steps_agree(interpret, sizes, rank, gamma):
-    assert interpret(deviation, "triton", CPU, sizes, rank, gamma, steps=2) < TOLERANCE
+    assert interpret(deviation, "triton", CPU, sizes, rank, gamma) < TOLERANCE
+
+
+def test_interpreted_triton_steps_agree_on_a_large_graph(interpret):
+    assert interpret(deviation, "triton", CPU, SIZES[3:], 3, 0.4, steps=1) < TOLERANCE
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86 processors.")

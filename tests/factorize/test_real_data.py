@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from benchmarks import scipy_baseline
 from benchmarks.common import spanning_positions
 from benchmarks.workloads import WORKLOADS, dense_adjacency
 from lpcaenc import LPCA, TSVD, LPCASim, encode
+from lpcaenc.analysis import scipy_baseline
 from lpcaenc.datasets import load_dataset
 
 

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import scipy_baseline
 from lpcaenc import LPCA, BackendWarning, ConvergenceWarning, LPCASim, encode
+from lpcaenc.analysis import scipy_baseline
 from lpcaenc.factorize.backends import selection
 from lpcaenc.factorize.backends.numba import NumbaBackend
 from lpcaenc.factorize.backends.torch import TorchBackend
+from lpcaenc.factorize.plans import converging
+from lpcaenc.graphs import GraphSet, Run, read_edges
 from tests.samples import everywhere, random_matrix, tree
 
 FAMILIES = [
@@ -102,9 +104,9 @@ def test_finished_graphs_leave_the_batch(monkeypatch):
 
 
 def test_running_out_of_memory_in_mid_solve_changes_nothing(monkeypatch):
-    graphs = [tree(20, seed) for seed in range(5)]
+    graphs = [tree(12, seed) for seed in range(5)]
     expected = encode(graphs, LPCASim(), backend="numba")
-    advance, calls = NumbaBackend.advance, []
+    advance, calls = NumbaBackend.descend, []
 
     def fail_on_second_call(self, *arguments):
         calls.append(None)
@@ -112,7 +114,7 @@ def test_running_out_of_memory_in_mid_solve_changes_nothing(monkeypatch):
             raise torch.OutOfMemoryError
         return advance(self, *arguments)
 
-    monkeypatch.setattr(NumbaBackend, "advance", fail_on_second_call)
+    monkeypatch.setattr(NumbaBackend, "descend", fail_on_second_call)
     result = encode(graphs, LPCASim(), backend="numba")
     assert len(calls) > 4
     assert torch.equal(result.nodes, expected.nodes)
@@ -147,13 +149,15 @@ def test_a_faulty_kernel_is_reported_and_pytorch_takes_over(monkeypatch, fault):
     with pytest.warns(BackendWarning, match=fault):
         result = encode([tree(12)], LPCA(), device="cpu")
     assert (result.backend, result.stats["error"][0]) == ("torch", 0)
+    with pytest.raises(ValueError, match=fault):
+        encode([tree(12)], LPCA(), backend="numba")
 
 
-@pytest.mark.parametrize("gamma", [0.0, 0.4])
-def test_the_sound_kernel_passes_its_first_use_check_at_every_rank(gamma):
+@pytest.mark.parametrize(("gamma", "margin"), [(0.0, 1.0), (0.0, None), (0.4, None)])
+def test_the_sound_kernel_passes_its_first_use_check_at_every_rank(gamma, margin):
     with warnings.catch_warnings(action="error", category=BackendWarning):
         for rank in range(1, 34):
-            problem = selection.Problem(rank, gamma, 4.0, None, 1)
+            problem = selection.Problem(rank, gamma, 4.0, margin)
             assert selection.choose_backend("auto", problem, torch.device("cpu")).name == "numba"
 
 
@@ -177,3 +181,35 @@ def test_uneven_degrees_do_not_end_the_descent_early():
     graphs = [nx.to_numpy_array(nx.gnp_random_graph(70, 0.05, seed=seed, directed=seed > 1)) for seed in range(4)]
     ours = encode(graphs, LPCASim(12, 2.0)).stats["objective"]
     assert (ours / [scipy_baseline.fit(graph, 12, 2.0).objective for graph in graphs]).mean() <= 1.003
+
+
+@pytest.mark.parametrize(
+    "graph", [nx.watts_strogatz_graph(1000, 4, 0.1, seed=0), nx.barabasi_albert_graph(1000, 2, seed=0)]
+)
+def test_by_default_the_rows_of_a_large_graph_stay_apart(graph):
+    assert torch.pdist(encode([graph], LPCASim(), device="cpu")[0]).mean() >= 0.3
+
+
+@everywhere
+def test_the_automatic_gamma_is_0_4_n_over_the_trace(device, backend):
+    for adjacency in (tree(25), random_matrix(40)):
+        gamma = 0.4 * len(adjacency) / scipy_baseline.similarity_laplacian(adjacency).trace()
+        result = encode([adjacency], LPCASim(), device=device, backend=backend)
+        judged = scipy_baseline.Objective(adjacency, gamma).judge(np.hstack(result.factors(0)))
+        assert result.stats["objective"][0] == pytest.approx(judged.objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+def test_progress_moves_within_one_graph_and_an_interrupt_stops_it(backend, monkeypatch):
+    shares = []
+
+    def interrupt(share):
+        shares.append(share)
+        raise KeyboardInterrupt
+
+    # With no tolerance the solve would not end by itself.
+    monkeypatch.setattr(converging, "TUNED", converging.TUNED._replace(tolerance=-1.0))
+    run = Run(torch.device("cpu"), backend, 0, 2**25, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        LPCASim(max_steps=10**6).compute(GraphSet.from_edges(read_edges([tree(400)])), run)
+    assert 0 < shares[0] < 1

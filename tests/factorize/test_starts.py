@@ -4,11 +4,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import scipy_baseline
 from lpcaenc import LPCA, LPCASim, encode
+from lpcaenc.analysis import scipy_baseline
 from lpcaenc.factorize import Problem, tiles
 from lpcaenc.factorize.backends.selection import backend_class
-from lpcaenc.factorize.plans import schedule, starts
+from lpcaenc.factorize.plans import margin, starts
 from lpcaenc.graphs import GraphBatch, GraphSet, read_edges
 from tests.samples import everywhere, matrices, quick, random_matrix, tree
 
@@ -62,17 +62,17 @@ def test_starting_from_the_graph_saves_steps_on_sparse_graphs(device, backend):
 def test_a_failed_shortcut_costs_only_its_steps():
     graphs = [random_matrix(300, density=0.02)]
     from_graph, from_noise = (encode(graphs, LPCA(6, start=start), device="cpu") for start in ("graph", "noise"))
-    wasted = len(schedule.shortcut(Problem(6, 0.0, 4.0, 1.0, 5000), 320).steps.rates)
+    wasted = len(margin._shortcut(Problem(6, 0.0, 4.0, 1.0), 320, margin.TUNED).steps.rates)
     assert not from_graph.stats["converged"][0]
     assert from_graph.stats["steps"][0] == from_noise.stats["steps"][0] + wasted
     assert torch.equal(from_graph[0], from_noise[0])
 
 
-def test_a_start_from_the_degrees_saves_steps_on_nearest_neighbour_graphs():
+def test_a_start_from_the_degrees_reaches_the_baseline_on_nearest_neighbour_graphs():
     points = np.random.default_rng(0).random((100, 2))
     graph = np.linalg.norm(points[:, None] - points, axis=2).argsort().argsort()
     graph = ((graph > 0) & (graph <= 8)).astype(float)
     for directed in (graph, graph.T):
-        informed, plain = (encode([directed], LPCASim(12, 2.0, start=start)).stats for start in ("graph", "noise"))
-        assert informed["steps"][0] < plain["steps"][0]
+        informed = encode([directed], LPCASim(12, 2.0)).stats
+        assert informed["steps"][0] < 80
         assert informed["objective"][0] <= 1.005 * scipy_baseline.fit(directed, 12, 2.0).objective

@@ -31,7 +31,10 @@ def tile_everything(monkeypatch):
 @pytest.mark.parametrize("diagonal", [True, False])
 @pytest.mark.parametrize(("gamma", "reach"), [(0.0, math.inf), (0.3, math.inf), (0.0, 0.5)])
 def test_tiled_steps_equal_whole_ones(name, gamma, reach, diagonal, tile_everything):
-    problem, cpu = Problem(5, gamma, math.inf, None, 1, diagonal=diagonal), torch.device("cpu")
+    problem, cpu = (
+        Problem(5, gamma, margin=None if gamma else 1.0, is_scaled=not diagonal, diagonal=diagonal),
+        torch.device("cpu"),
+    )
     batch = GraphBatch(GraphSet.from_edges(read_edges(GRAPHS)), np.arange(3), 56)
     expected = trial_steps(backend_class("torch")(problem, cpu), batch, reach=reach)
     whole = trial_steps(backend_class(name)(problem, cpu), batch, reach=reach)

@@ -1,7 +1,7 @@
 """Compile the CUDA kernel from the back end's real launch, which takes no GPU."""
 
+import re
 import subprocess
-from math import inf
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +14,7 @@ from lpcaenc.factorize.problem import Problem
 triton = pytest.importorskip("triton")
 
 
-def build(monkeypatch, capability, n, rank, gamma, reach):
+def build(monkeypatch, capability, rank, gamma, margin):
     from triton.backends.compiler import GPUTarget
 
     from lpcaenc.factorize.backends import triton as triton_backend
@@ -26,37 +26,29 @@ def build(monkeypatch, capability, n, rank, gamma, reach):
         get_current_target=lambda: GPUTarget("cuda", capability, 32),
     )
     monkeypatch.setattr(triton.runtime.driver, "_active", driver)
-    kernel, built = triton_backend.advance_graphs, []
+    built = {}
 
-    class CompileOnly:
-        def __getitem__(self, grid):
-            return lambda *arguments, **options: built.append(kernel.warmup(*arguments, grid=grid, **options))
+    def compile_only(self, kernel, grid, *arguments, **options):
+        settings = triton_backend.launch_settings(self.problem.rank)
+        built[kernel.__name__] = kernel.warmup(*arguments, grid=grid, **options, **settings)
 
-    monkeypatch.setattr(triton_backend, "advance_graphs", CompileOnly())
-    backend = backend_class("triton")(Problem(rank, gamma, 4.0, None, 3), torch.device("cpu"))
-    trial_steps(backend, mixed_batch([n]), reach=reach)
-    return built[0]
+    monkeypatch.setattr(triton_backend.TritonBackend, "_launch", compile_only)
+    trial_steps(backend_class("triton")(Problem(rank, gamma, 4.0, margin), torch.device("cpu")), mixed_batch([33]), 1)
+    return built
 
 
 @pytest.mark.parametrize("capability", [80, 90])
-@pytest.mark.parametrize(
-    ("n", "rank", "gamma", "reach"),
-    [
-        (17, 8, 0.0, inf),
-        (17, 8, 0.4, inf),
-        (444, 8, 0.0, 1.6),
-        (444, 8, 0.1, inf),
-        (118, 12, 0.0, inf),
-        (118, 12, 2.0, inf),
-        (118, 16, 0.0, 1.6),
-        (33, 32, 0.4, inf),
-    ],
-)
-def test_the_kernel_compiles(monkeypatch, tmp_path, capability, n, rank, gamma, reach):
-    kernel = build(monkeypatch, capability, n, rank, gamma, reach)
-    assert f".target sm_{capability}" in kernel.asm["ptx"]
-    assert kernel.metadata.shared <= 48 * 1024
-    if capability == 90:
+@pytest.mark.parametrize("rank", [8, 16, 32])
+@pytest.mark.parametrize(("gamma", "margin"), [(0.0, 1.0), (0.0, None), (0.4, None)])
+def test_every_variant_compiles_without_spills(monkeypatch, tmp_path, capability, rank, gamma, margin):
+    built = build(monkeypatch, capability, rank, gamma, margin)
+    assert len(built) == (2 if margin else 3)
+    for name, kernel in built.items():
+        assert f".target sm_{capability}" in kernel.asm["ptx"]
         (tmp_path / "kernel.cubin").write_bytes(kernel.asm["cubin"])
         command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", tmp_path / "kernel.cubin"]
-        assert " STACK:0 " in subprocess.check_output(command, text=True), "registers spill"
+        usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
+        assert usage["STACK"] == "0", f"{name} spills registers"
+        assert kernel.metadata.shared <= 32 * 1024
+        # A multiprocessor has 65,536 registers for 2,048 threads, so 128 for each allow a quarter of them to run.
+        assert rank > 8 or int(usage["REG"]) <= 128, name

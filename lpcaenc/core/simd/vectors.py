@@ -145,8 +145,15 @@ def exp2_as_ratio(x: Any) -> tuple[Any, Any]:
 
 
 @njit(inline="always")
+def split_exponent(x: Any) -> tuple[Any, Any]:
+    """Return m near 1 and the whole number e for which a positive x is m · 2^e."""
+    exponent = _exponent(x)
+    return x * _power_of_two(_ROUNDER - exponent), exponent
+
+
+@njit(inline="always")
 def log(x: Any) -> Any:
-    """Return the natural logarithm of x ≥ 1, by the series of 2 atanh((m − 1) / (m + 1)) for its mantissa m."""
+    """Return the natural logarithm of x > 0, by the series of 2 atanh((m − 1) / (m + 1)) for its mantissa m."""
     exponent = _exponent(x)
     power = _power_of_two(exponent + _ROUNDER)
     u = (x - power) / (x + power)

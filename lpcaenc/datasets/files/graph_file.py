@@ -29,8 +29,8 @@ class GraphFile(InMemoryDataset):
 
     def __init__(self, storage: FlatStorage, notes: dict[str, Any]) -> None:
         super().__init__()
-        flat = storage.to_dataset()
-        self.data, self.slices, self._notes = flat._data, flat.slices, notes
+        storage.fill(self)
+        self._notes = notes
         self.origins = pd.DataFrame(notes["origins"])
         self.node_names: list[list[str] | None] = notes["node_names"]
         self.skipped = pd.DataFrame(notes["skipped"], columns=["file", "line", "reason"])
@@ -41,9 +41,8 @@ class GraphFile(InMemoryDataset):
 
     def on_its_own(self, skipped: Sequence[tuple[str, int, str]] = ()) -> Self:
         """Return a selection with tables that hold just its graphs, and with more ``skipped`` records."""
-        if self._indices is None:
+        if (positions := list(self.indices())) == list(range(len(self.origins))):
             return self
-        positions = list(self._indices)
         notes = self._notes | {
             "origins": {name: [column[one] for one in positions] for name, column in self._notes["origins"].items()},
             "node_names": [self.node_names[one] for one in positions],

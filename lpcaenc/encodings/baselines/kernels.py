@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from lpcaenc.encodings.base import Encoding, Features, WeightedEncoding
-from lpcaenc.factorize import SOLVER_VERSION, Problem, Solution, solve_at_scales
+from lpcaenc.factorize import SOLVER_VERSION, Solution, solve_at_scales
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from .dense import LAPLACIANS, laplacian, symmetrised
@@ -191,6 +191,5 @@ class LPCAKernel(_Kernel):
             self._write(batch, pairs, kernel)
             converged[batch.indices] = solutions[0].converged
 
-        problem = Problem(2 * self.max_nodes, 0.0, math.inf, None, 5000, self.ridge)
-        backend = solve_at_scales(graphs, problem, [self.gamma], run, store, bytes_per_pair=16)
+        backend = solve_at_scales(graphs, [self.gamma], run, store, bytes_per_pair=16, ridge=self.ridge)
         return Features(nodes, pairs, stats={"converged": converged}, backend=backend)

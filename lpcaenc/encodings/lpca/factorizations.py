@@ -3,15 +3,17 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from lpcaenc.encodings.base import Encoding, Features
-from lpcaenc.factorize import SOLVER_VERSION, TIES, Problem, Solution, solve, truncated_svd
+from lpcaenc.factorize import SOLVER_VERSION, STARTS, TIES, Problem, Solution, solve, truncated_svd
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 MAX_RANK = 4096
+#: ``gamma="auto"`` is this times n / tr Λ, which is about 1 on a molecule.
+AUTO_GAMMA = 0.4
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,18 @@ class _Logistic(_Factorization):
         self._check_integer("max_steps")
         self._check_flag("diagonal")
         self._check_choice("tie", (None, *TIES))
-        self._check_choice("start", ("graph", "noise"))
+        self._check_choice("start", STARTS)
 
-    def _solve(self, graphs: GraphSet, run: Run, gamma: float, margin: float | None) -> Solution:
-        bound, from_graph = self.bound or math.inf, self.start == "graph"
-        problem = Problem(self.k, gamma, bound, margin, self.max_steps, 0.0, self.tie, self.diagonal, from_graph)
-        return solve(graphs, problem, run)
+    def _solve(
+        self, graphs: GraphSet, run: Run, gamma: float, margin: float | None, is_scaled: bool = False
+    ) -> Solution:
+        variant: dict[str, Any] = {
+            "is_scaled": is_scaled,
+            "tie": self.tie,
+            "diagonal": self.diagonal,
+            "start": self.start,
+        }
+        return solve(graphs, Problem(self.k, gamma, self.bound or math.inf, margin, self.max_steps, **variant), run)
 
     def _own_rows(self, factors: np.ndarray) -> np.ndarray:
         return factors if self.tie is None else np.ascontiguousarray(factors[:, self.k :])
@@ -121,8 +129,8 @@ class LPCA(_Logistic):
         tie: Leave one matrix free, and encode a node as its row of R alone. ``"fixed"`` gives all graphs the same L;
             ``"signs"`` makes R equal to L with every other column negated, which suits only undirected graphs.
             Default ``None``.
-        start: ``"graph"``, the default, builds the starting point from the graph's edges and degrees, which saves
-            steps. ``"noise"`` uses only its density.
+        start: ``"graph"``, the default, builds the starting point from the graph's edges and degrees.
+            ``"noise"`` uses only its density. ``"graph_0.2"`` is for models of version 0.2.
 
     Example:
         >>> import networkx, lpcaenc
@@ -151,23 +159,26 @@ class LPCASim(_Logistic):
 
     Args:
         k: The number of columns in each factor. The encoding has 2k. Default 8.
-        gamma: The weight γ. More gives smoother encodings and a worse reconstruction. Default 0.4.
+        gamma: The weight γ. More gives smoother encodings and a worse reconstruction. ``"auto"``, the default,
+            is 0.4 n / tr Λ for each graph: about 0.4 on a molecule, and less on a larger graph, whose rows a fixed γ
+            would make all alike.
         bound: Every entry of L and R stays within ± this. ``None`` sets no limit. Default 4.
         max_steps: The most steps spent on one graph. Default 5000.
         normalize: Scale each node's encoding to unit length. Default true.
         logits, diagonal, tie, start: As in :class:`LPCA`.
     """
 
-    gamma: float = 0.4
+    gamma: float | str = "auto"
     _: KW_ONLY
     normalize: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_number("gamma", allow_zero=True)
+        self._check_number("gamma", allow_zero=True, allow_auto=True)
 
     def _factorize(self, graphs: GraphSet, run: Run) -> Solution:
-        return self._solve(graphs, run, self.gamma, None)
+        is_auto = self.gamma == "auto"
+        return self._solve(graphs, run, AUTO_GAMMA if is_auto else float(self.gamma), None, is_auto)
 
 
 @dataclass(frozen=True)

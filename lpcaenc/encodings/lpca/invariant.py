@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from lpcaenc.encodings.base import Encoding, Features
-from lpcaenc.factorize import SOLVER_VERSION, Problem, Solution, solve_at_scales
+from lpcaenc.factorize import SOLVER_VERSION, Solution, solve_at_scales
 from lpcaenc.graphs import GraphBatch, GraphSet, Run
 
 _CHANNELS = 4
@@ -77,8 +77,16 @@ class LPCAInv(Encoding):
             stats["steps"][batch.indices] = sum(one.steps for one in solutions)
             stats["converged"][batch.indices] = np.all([one.converged for one in solutions], axis=0)
 
-        problem = Problem(self.k or 2 * self.max_nodes, 0.0, math.inf, None, self.max_steps, self.ridge)
-        backend = solve_at_scales(graphs, problem, self.gammas, run, store, 8 * _CHANNELS * scales)
+        backend = solve_at_scales(
+            graphs,
+            self.gammas,
+            run,
+            store,
+            8 * _CHANNELS * scales,
+            ridge=self.ridge,
+            most_rank=self.k,
+            max_steps=self.max_steps,
+        )
         if self.all_pairs:
             return Features(nodes, pairs=links, stats=stats, backend=backend)
         return Features(nodes, edges=links, stats=stats | {"num_edges": graphs.num_edges}, backend=backend)

@@ -1,13 +1,12 @@
 """The lowest rank at which a factorisation of each graph is found exact."""
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from lpcaenc.encodings.base import Encoding, Features
-from lpcaenc.factorize import SOLVER_VERSION, Problem, Ranks, lpca_ranks, svd_ranks
+from lpcaenc.factorize import SOLVER_VERSION, Ranks, lpca_ranks, svd_ranks
 from lpcaenc.graphs import GraphSet, Run
 
 from .factorizations import LPCA, MAX_RANK, relative_error
@@ -42,8 +41,7 @@ class ExactRank(Encoding):
         if self.method == "TSVD":
             found = svd_ranks(graphs, self.min_rank, self.max_rank, run)
         else:
-            problem = Problem(self.max_rank, 0.0, math.inf, 0.0, 0, diagonal=self.diagonal)
-            found = lpca_ranks(graphs, problem, self.min_rank, self.effort, run)
+            found = lpca_ranks(graphs, self.min_rank, self.max_rank, self.effort, self.diagonal, run)
         error = relative_error(found.wrong, graphs)
         stats = {"error": error, "steps": found.steps, "converged": error == 0, "rank": found.rank}
         factors = _trimmed(found, self.min_rank)

@@ -16,10 +16,20 @@ Array: TypeAlias = Any
 
 #: Margins are capped at this in the gradient, which keeps it and its square clear of slow denormal numbers.
 MARGIN_CAP = 30.0
+#: The pairs of a move and a change of the gradient that L-BFGS keeps. More save no steps, and the kernels assume two.
+HISTORY = 2
+#: The preconditioner takes the factors' moments anew after this many steps.
+REFRESH_EVERY = 4
+#: A pair whose curvature is less than this share of its slope says nothing.
+LEAST_CURVATURE = 1e-3
+#: Keeps the preconditioner finite where the factors are constant.
+LEAST_STIFFNESS = 1e-3
+#: A step this short can only fail through rounding.
+LEAST_RADIUS = 1e-4
 
 
 class Steps(NamedTuple):
-    """Projected Adam steps. Each does, with the gradient g of the objective at the factors x::
+    """Projected Adam steps. Each does, with the gradient g of the logistic term at the factors x::
 
         m = beta1 · m + (1 − beta1) · g
         v = beta2 · v + (1 − beta2) · g²
@@ -29,8 +39,6 @@ class Steps(NamedTuple):
 
     A pair with the margin z pulls with the strength sigmoid(−z) − sigmoid(−reach), or not at all from ``reach`` on.
     A finite ``reach`` makes the gradient sparse. It must lie between ``stop_margin`` and ``MARGIN_CAP``.
-
-    The first column of L and of R, which starts as a bias, moves at ``bias_share`` of the rate.
     """
 
     rates: np.ndarray  # float32, one per step
@@ -38,12 +46,40 @@ class Steps(NamedTuple):
     beta2: float
     epsilon: float
     stop_margin: float
+    bound: float
     reach: float = math.inf
-    bias_share: float = 1.0
 
     @property
     def floor(self) -> float:
         return float(expit(-self.reach))
+
+
+class Descent(NamedTuple):
+    """Preconditioned L-BFGS steps, until a graph stalls. :mod:`.descent` defines them.
+
+    Attributes:
+        tolerance: A graph has stalled once its latest steps gained less than this share of its objective.
+        least_objective: A smaller objective counts as this much.
+        window: The share of all its steps that count as the latest.
+        least_window: The fewest that do.
+        hope: It has also stalled once they gained less than this share of what it lacks to beat an earlier start.
+        curvature: The logistic term's, for each edge of a node, as the preconditioner takes it.
+        radius: The most that a step moves any entry.
+        shrink: After a step that failed, the next moves at most this share as far.
+    """
+
+    max_steps: int
+    tolerance: float
+    least_objective: float
+    window: float
+    least_window: int
+    hope: float
+    curvature: float
+    radius: float
+    shrink: float
+
+    def window_at(self, step: int) -> int:
+        return max(self.least_window, int(step * self.window))
 
 
 class Report(NamedTuple):
@@ -53,12 +89,13 @@ class Report(NamedTuple):
     objective: np.ndarray
     wrong: np.ndarray
     least_margin: np.ndarray
+    is_done: np.ndarray  # whether it has reached the margin, or stalled
 
 
 class Backend(ABC):
     """The steps of one problem on one device.
 
-    The state is the factors and Adam's two moments, each ``[graphs, size, 2k]`` with L beside R. Its padding
+    Adam's state is the factors and its two moments, each ``[graphs, size, 2k]`` with L beside R. Its padding
     may hold any finite values; they have no effect. ``first_state`` may leave out the moments.
     """
 
@@ -102,7 +139,7 @@ class Backend(ABC):
 
     @abstractmethod
     def prepare(self, batch: GraphBatch) -> list[Array]:
-        """Return what ``advance`` needs to know of the graphs, as arrays with a row per graph."""
+        """Return what the steps need to know of the graphs, as arrays with a row per graph."""
 
     @abstractmethod
     def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
@@ -111,3 +148,20 @@ class Backend(ABC):
     @abstractmethod
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
         """Take the steps, updating the state in place. The moments of a graph that stops are undefined."""
+
+    @abstractmethod
+    def descend(
+        self, batch: GraphBatch, constants: list[Array], factors: Array, rule: Descent, to_beat: np.ndarray
+    ) -> Report:
+        """Move the factors in place until each graph stalls. ``to_beat`` is its best objective so far."""
+
+
+def edges_per_node(batch: GraphBatch) -> np.ndarray:
+    """Return the mean number of a row's rarer entries, which is about how many of its pairs bend the objective."""
+    ones, n = batch.graphs.num_edges[batch.indices], batch.num_nodes
+    return np.maximum(np.minimum(ones, n * n - ones) / n, 0.5)
+
+
+def share_done(steps: float) -> float:
+    """Guess how far a solve has got. Most take about a hundred steps, and a long one will probably go on for long."""
+    return steps / (steps + 50)

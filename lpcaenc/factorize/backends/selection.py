@@ -13,7 +13,7 @@ import torch
 from lpcaenc.factorize.problem import Problem
 from lpcaenc.graphs import EdgeList, GraphBatch, GraphSet
 
-from .base import Backend, Steps
+from .base import Backend, Descent, Steps
 from .torch import TorchBackend
 
 
@@ -25,11 +25,11 @@ class _Fused(NamedTuple):
     class_name: str
     device_type: str
     max_rank: float
-    has_variants: bool
+    has_ridge: bool
 
     def lacks(self, problem: Problem) -> str | None:
         """Say what the kernel cannot do for this problem, if anything."""
-        if problem.tie or ((problem.ridge or not problem.diagonal) and not self.has_variants):
+        if problem.tie or (problem.ridge and not self.has_ridge):
             return "does not cover this variant of LPCA"
         return f"takes k up to {self.max_rank}; got {problem.rank}" if problem.rank > self.max_rank else None
 
@@ -48,7 +48,8 @@ def check_backend(name: str, device: torch.device) -> None:
 
 
 def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend:
-    if name == "auto":
+    is_forced = name != "auto"
+    if not is_forced:
         name, fused = next(item for item in _FUSED.items() if item[1].device_type == device.type)
         if fused.lacks(problem):
             name = "torch"
@@ -56,8 +57,10 @@ def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend
         return TorchBackend(problem, device)
     if lack := _FUSED[name].lacks(problem):
         raise ValueError(f"backend {name!r} {lack}. Use 'auto'")
-    # The rank and the similarity term select which variant of a kernel is built.
-    if fault := _find_fault(name, device, min(problem.rank, 32), bool(problem.gamma)):
+    # These select which variant of a kernel is built.
+    if fault := _find_fault(name, device, min(problem.rank, 32), problem.margin is None, bool(problem.gamma)):
+        if is_forced:
+            raise ValueError(f"the {name} kernel {fault}; backend 'torch' works everywhere")
         warnings.warn(f"the {name} kernel {fault}; using PyTorch instead", BackendWarning, stacklevel=2)
         return TorchBackend(problem, device)
     return backend_class(name)(problem, device)
@@ -73,13 +76,17 @@ def trial_steps(
     backend: Backend, batch: GraphBatch, count: int = 3, reach: float = math.inf
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take a few steps from a fixed state. Return the state's real rows and the report, to compare back ends by."""
-    generator = np.random.default_rng(0)
-    shape = (len(batch), batch.size, 2 * backend.problem.rank)
+    generator, problem = np.random.default_rng(0), backend.problem
+    shape = (len(batch), batch.size, 2 * problem.rank)
     # Moments from mid-solve: from zero, a first step is the bare sign of the gradient, which rounding can flip.
-    limits = [(-1, 1), (-1, 1), (0.5, 1)]
+    limits = [(-1, 1)] if problem.margin is None else [(-1, 1), (-1, 1), (0.5, 1)]
     state = [backend.put(generator.uniform(*limit, shape).astype(np.float32)) for limit in limits]
-    steps = Steps(np.linspace(0.3, 0.1, count, dtype=np.float32), 0.8, 0.9, 1e-8, math.inf, reach, 0.5)
-    report = backend.advance(batch, backend.prepare(batch), state, steps)
+    if problem.margin is None:
+        rule = Descent(count, 0.0, 1.0, 0.3, 4, 0.0, 1.0, 0.5, 0.4)
+        report = backend.descend(batch, backend.prepare(batch), state[0], rule, np.full(len(batch), 1e30))
+    else:
+        steps = Steps(np.linspace(0.3, 0.1, count, dtype=np.float32), 0.8, 0.9, 1e-8, 1e9, problem.bound, reach)
+        report = backend.advance(batch, backend.prepare(batch), state, steps)
     rows = np.zeros((len(state), batch.graphs.total_nodes, shape[2]), dtype=np.float32)
     for out, padded in zip(rows, state, strict=True):
         batch.write_nodes(out, padded)
@@ -87,13 +94,13 @@ def trial_steps(
 
 
 @cache
-def _find_fault(name: str, device: torch.device, rank: int, has_similarity: bool) -> str | None:
-    problem = Problem(rank, gamma=0.5 * has_similarity, bound=1.0, margin=None, max_steps=1)
+def _find_fault(name: str, device: torch.device, rank: int, converges: bool, has_similarity: bool) -> str | None:
+    problem = Problem(rank, gamma=0.5 * has_similarity, bound=1.0, margin=None if converges else 1.0)
     sizes = np.array([37, 5])
     edges = np.random.default_rng(0).integers(sizes, size=(2, 60, 2)).reshape(2, -1)
     graphs = GraphSet.from_edges(EdgeList(sizes, np.tile([0, 1], 60), *edges))
     batch = GraphBatch(graphs, np.arange(2), 40)
-    for reach in (math.inf,) if has_similarity else (math.inf, 0.5):
+    for reach in (math.inf,) if converges else (math.inf, 0.5):
         try:
             state, report = trial_steps(backend_class(name)(problem, device), batch, reach=reach)
         except Exception as error:  # compilers and drivers fail in ways of their own

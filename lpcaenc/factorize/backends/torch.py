@@ -1,9 +1,11 @@
-"""The step in plain PyTorch: the specification, for any device, rank and size."""
+"""The steps in plain PyTorch: the specification, for any device, rank and size."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from lpcaenc.factorize import objective, spreading, tiles
 from lpcaenc.factorize.objective import EVERYTHING
@@ -11,77 +13,126 @@ from lpcaenc.factorize.ties import tie_gradient
 from lpcaenc.factorize.tiles import Tile
 from lpcaenc.graphs import GraphBatch
 
-from .base import Array, Backend, Report, Steps
+from . import descent
+from .base import HISTORY, Array, Backend, Descent, Report, Steps, edges_per_node, share_done
 
 
 class TorchBackend(Backend):
+    """Its constants are the mask, each graph's γ, the stiffness of each node, and unless it is tiled, one tile."""
+
     name = "torch"
     stride = 8
+    #: How many steps of a descent to take between two looks at which graphs have stalled.
+    look_every = 4
 
     def bytes_per_graph(self, size: int) -> int:
-        return 4 * size * (6 * min(size, tiles.TILED_FROM) + 16 * self.problem.rank)
+        height = size if size < tiles.TILED_FROM else tiles.TILED_FROM // 4
+        return 4 * size * (7 * height + (24 + 4 * HISTORY) * self.problem.rank)
 
     def prepare(self, batch: GraphBatch) -> list[Array]:
-        if batch.size >= tiles.TILED_FROM:
-            return []
-        return [
-            matrix for matrix in next(tiles.build_tiles(batch, self.problem, self.device))[2:] if matrix is not None
-        ]
+        problem, mask, held = self.problem, batch.mask(self.device), []
+        degrees = torch.zeros_like(mask, dtype=torch.float32)
+        if problem.gamma or batch.size < tiles.TILED_FROM:
+            for tile in tiles.build_tiles(batch, problem, self.device):
+                batch.report(0)
+                if tile.laplacian is not None:
+                    degrees[tile.graphs, tile.rows] = tile.laplacian.diagonal(tile.rows.start, 1, 2)
+                if tile.rows == EVERYTHING:
+                    held = [matrix for matrix in tile[2:] if matrix is not None]
+        gammas = objective.similarity_weights(degrees, mask, problem.gamma, problem.is_scaled)
+        return [mask, gammas, 2 * gammas[:, None] * degrees + problem.weight_decay, *held]
 
     def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
         spreading.spread(batch, factors, rounds)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
-        problem = self.problem
-        factors, mean, variance = state
-        mask = batch.mask(self.device)[:, :, None]
-        decay = mask * problem.weight_decay if problem.ridge else None
-        can_stop = math.isfinite(steps.stop_margin)
-        taken = factors.new_full((len(batch),), 0 if can_stop else len(steps.rates))
-
-        def each_tile() -> Iterable[Tile]:
-            return (
-                [Tile(EVERYTHING, EVERYTHING, *constants)]
-                if constants
-                else tiles.build_tiles(batch, problem, self.device)
-            )
-
+        taken = state[0].new_zeros(len(batch))
         for rate in steps.rates.tolist():
-            gradient = torch.zeros_like(factors) if decay is None else factors * decay
-            # Masking stopped graphs, rather than asking which they are, keeps a GPU from waiting on the host.
-            is_moving = torch.zeros_like(taken, dtype=torch.bool)
-            for graphs, rows, signs, padding, laplacian in each_tile():
-                shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
-                if can_stop:
-                    is_moving[graphs].logical_or_(shortfall.amax((1, 2)) > -steps.stop_margin)
-                objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows, steps.floor)
-                if laplacian is not None:
-                    gradient[graphs, rows].add_(
-                        objective.similarity_gradient(factors[graphs], laplacian, problem.gamma)
-                    )
-            if problem.tie:
-                tie_gradient(gradient, problem.tie)
-            taken += is_moving
-            mean.lerp_(gradient, 1 - steps.beta1)
-            variance.lerp_(gradient.square_(), 1 - steps.beta2)
-            direction = mean * is_moving[:, None, None] if can_stop else mean
-            divisor = variance.sqrt().add_(steps.epsilon)
-            if steps.bias_share != 1:
-                divisor[:, :, :: problem.rank] /= steps.bias_share
-            factors.addcdiv_(direction, divisor, value=-rate)
-            factors.clamp_(-problem.bound, problem.bound)
+            taken += self._adam_step(batch, constants, state, steps, rate)
+        value, wrong, least = self._measure(batch, constants, state[0])
+        return Report(*torch.stack([taken, value, wrong, least, least >= steps.stop_margin]).numpy(force=True))
 
-        report = torch.zeros(len(Report._fields), len(batch), dtype=torch.float64, device=self.device)
-        counted, value, wrong, least_margin = report
-        counted += taken
-        least_margin += math.inf
-        centred = factors - (factors * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
-        if decay is not None:
-            value += (decay * factors.square()).sum((1, 2)) / 2
-        for graphs, rows, signs, padding, laplacian in each_tile():
+    def descend(
+        self, batch: GraphBatch, constants: list[Array], factors: Array, rule: Descent, to_beat: np.ndarray
+    ) -> Report:
+        given = self.put(np.stack([batch.num_nodes, rule.curvature * edges_per_node(batch), to_beat], axis=1))
+        factors.clamp_(-self.problem.bound, self.problem.bound).mul_(constants[0][:, :, None])
+        state = descent.State.start(factors.clone(), rule, given)
+        outcome = given.new_empty(3, len(batch))
+        rows, active, held = torch.arange(len(batch), device=self.device), batch, constants
+        for first in range(0, rule.max_steps + 1, self.look_every):
+            state = state._replace(objectives=torch.nn.functional.pad(state.objectives, (0, self.look_every)))
+            for step in range(first, min(first + self.look_every, rule.max_steps + 1)):
+                self._descent_step(active, held, state, step, rule)
+            batch.report(share_done(step))
+            remaining = np.flatnonzero(state.numbers[:, descent.IS_DONE].numpy(force=True) == 0)
+            if len(remaining) <= 0.75 * len(active) or step == rule.max_steps:
+                factors[rows] = state.factors
+                outcome[:, rows] = torch.stack([*state.numbers[:, : descent.IS_DONE + 1].T, state.objectives[:, step]])
+                if len(remaining) == 0:
+                    break
+                kept, active = self.put(remaining), active[remaining]
+                rows, held, state = (
+                    rows[kept],
+                    [one[kept] for one in held],
+                    descent.State(*(one[kept] for one in state)),
+                )
+        (steps, is_done, value), (_, wrong, least) = outcome, self._measure(batch, constants, factors)
+        return Report(*torch.stack([steps, value, wrong, least, is_done]).numpy(force=True))
+
+    def _adam_step(
+        self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps, rate: float
+    ) -> Tensor:
+        """Return which graphs moved. Masking the others, rather than asking which they are, spares a GPU a wait."""
+        factors, mean, variance = state
+        gradient, is_moving = torch.zeros_like(factors), factors.new_zeros(len(batch), dtype=torch.bool)
+        for graphs, rows, signs, padding, _ in self._tiles(batch, constants):
             shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
-            value[graphs] += objective.objective(centred[graphs], shortfall, laplacian, problem.gamma, rows)
+            is_moving[graphs].logical_or_(shortfall.amax((1, 2)) > -steps.stop_margin)
+            objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows, steps.floor)
+        if self.problem.tie:
+            tie_gradient(gradient, self.problem.tie)
+        mean.lerp_(gradient, 1 - steps.beta1)
+        variance.lerp_(gradient.square_(), 1 - steps.beta2)
+        factors.addcdiv_(mean * is_moving[:, None, None], variance.sqrt().add_(steps.epsilon), value=-rate)
+        factors.clamp_(-steps.bound, steps.bound)
+        return is_moving
+
+    def _descent_step(
+        self, batch: GraphBatch, constants: list[Array], state: descent.State, step: int, rule: Descent
+    ) -> None:
+        problem, factors, (mask, gammas, stiffness) = self.problem, state.trial, constants[:3]
+        gradient = factors * problem.weight_decay
+        value = (gradient * factors).sum((1, 2), dtype=torch.float64) / 2
+        centred = factors - factors.sum(1, keepdim=True) / mask.sum(1)[:, None, None]
+        for graphs, rows, signs, padding, laplacian in self._tiles(batch, constants):
+            shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
+            value[graphs] += objective.logistic_term(shortfall)
+            objective.add_logistic_gradient(gradient[graphs], factors[graphs], shortfall, signs, rows)
+            if laplacian is not None:
+                value[graphs] += objective.add_similarity_gradient(
+                    gradient[graphs], centred[graphs], laplacian, gammas[graphs], rows
+                )
+        if problem.tie:
+            tie_gradient(gradient, problem.tie)
+        descent.update(state, step, value, gradient, stiffness, rule, problem.bound)
+
+    def _measure(self, batch: GraphBatch, constants: list[Array], factors: Tensor) -> Tensor:
+        """Return the logistic term, the number of wrong entries and the least margin."""
+        value, wrong, least_margin = measures = factors.new_zeros(3, len(batch), dtype=torch.float64)
+        least_margin += math.inf
+        for graphs, rows, signs, padding, _ in self._tiles(batch, constants):
+            shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)
+            value[graphs] += objective.logistic_term(shortfall)
             # A logit of exactly zero reconstructs a non-edge.
             wrong[graphs] += torch.where(signs > 0, shortfall >= 0, shortfall > 0).sum((1, 2))
             least_margin[graphs].clamp_(max=-shortfall.amax((1, 2)))
-        return Report(*report.numpy(force=True))
+        return measures
+
+    def _tiles(self, batch: GraphBatch, constants: list[Array]) -> Iterator[Tile]:
+        if held := constants[3:]:
+            yield Tile(EVERYTHING, EVERYTHING, *held)
+            return
+        for tile in tiles.build_tiles(batch, self.problem, self.device):
+            batch.report(0)
+            yield tile

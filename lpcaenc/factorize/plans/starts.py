@@ -31,14 +31,14 @@ def from_density(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> 
     return factors
 
 
-def from_degrees(backend: Backend, batch: GraphBatch, seed: int, cycle: int, lean: float = 1) -> Array:
+def from_degrees(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
     """Return noise with a bias that is smaller on the side whose degrees vary more.
 
     That side's first column must follow the degrees, and the larger the other is, the less it has to vary to do so.
     """
     log_odds, (out_variance, in_variance) = _log_odds(batch), batch.degree_variances
     bias = np.sqrt(np.abs(log_odds) ** 0.66 + 0.25)
-    tilt = lean * ((in_variance + 0.08) / (out_variance + 0.08)) ** 0.25
+    tilt = ((in_variance + 0.08) / (out_variance + 0.08)) ** 0.25
     left, right = (np.minimum(side, 0.95 * backend.problem.bound) for side in (bias * tilt, bias / tilt))
     return _biased_noise(backend, batch, seed, cycle, 0.53, left, np.copysign(right, log_odds))
 

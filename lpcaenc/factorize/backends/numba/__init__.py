@@ -1,21 +1,25 @@
 """The fused CPU back end."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import torch
 
 from lpcaenc.core.simd.vectors import LANES, aligned_zeros
 from lpcaenc.factorize import tiles
-from lpcaenc.factorize.backends.base import Array, Backend, Report, Steps
+from lpcaenc.factorize.backends.base import Array, Backend, Descent, Report, Steps, edges_per_node, share_done
 from lpcaenc.graphs import GraphBatch
 
-from .kernel import advance_graphs, scratch_size
-from .layout import round_up
+from . import adam, descent
+from .layout import IS_CANCELLED, STEPS_TAKEN, Space, panel_area, round_up, shared_scratch
 from .similarity import build_programs
 from .spreading import spread_graphs
 
 _MOST_SHARED_PAIRS = 2**26
+# From this many pairs times columns, one graph may take more than a moment.
+_WATCHED_FROM = 2**20
 
 
 class NumbaBackend(Backend):
@@ -49,7 +53,7 @@ class NumbaBackend(Backend):
 
     def bytes_per_graph(self, size: int) -> int:
         if self.problem.gamma and size >= tiles.TILED_FROM:
-            return 8 * min(size * size, _MOST_SHARED_PAIRS) + 64 * size * self.problem.rank
+            return 8 * min(size * size, _MOST_SHARED_PAIRS) + 200 * size * self.problem.rank
         return 4 * size * (8 * self.problem.rank + (2 * size if self.problem.gamma else 0))
 
     def first_state(self, factors: Array) -> list[Array]:
@@ -57,25 +61,58 @@ class NumbaBackend(Backend):
 
     def prepare(self, batch: GraphBatch) -> list[Array]:
         problem = self.problem
-        if not problem.gamma:
-            return [np.empty((len(batch), 0), kind) for kind in (np.int32, np.int32, np.float32)]
-        return list(build_programs(*batch.rows, problem.rank, problem.gamma, problem.ridge > 0))
+        stiffness = np.zeros((len(batch), round_up(batch.size, LANES)), dtype=np.float32)
+        if problem.gamma:
+            programs = build_programs(*batch.rows, problem.rank, problem.gamma, problem.is_scaled, stiffness)
+        else:
+            programs = [np.empty((len(batch), 0), kind) for kind in (np.int32, np.int32, np.float32)]
+        return [*programs, stiffness + np.float32(problem.weight_decay)]
 
     def spread(self, batch: GraphBatch, factors: Array, rounds: int) -> None:
         halves = aligned_zeros(2, batch.size, round_up(self.problem.rank, LANES))
         spread_graphs(*batch.rows, factors, rounds, halves)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
-        problem, factors = self.problem, state[0]
-        moments = state[1:] or [factors[:0], factors[:0]]
-        scratch = aligned_zeros(scratch_size(batch.size, problem.rank))
-        is_tiled = batch.size >= tiles.TILED_FROM
-        edge_bits = np.empty(batch.size * (1 if is_tiled else batch.size // LANES + 1) + LANES, dtype=np.uint16)
-        cursors = np.empty(batch.size * is_tiled, dtype=np.int64)
+        parts = (state[0], *(state[1:] or [state[0][:0]] * 2))
         near_rows = np.empty((batch.size + LANES) * math.isfinite(steps.reach), dtype=np.int64)
+
+        def launch(space: Space, report: np.ndarray) -> None:
+            adam.advance_graphs(batch.rows, parts, steps, self.problem.diagonal, space, near_rows, report)
+
+        return self._run(launch, batch, adam.PANELS)
+
+    def descend(
+        self, batch: GraphBatch, constants: list[Array], factors: Array, rule: Descent, to_beat: np.ndarray
+    ) -> Report:
+        problem, curvatures = self.problem, rule.curvature * edges_per_node(batch)
+
+        def launch(space: Space, report: np.ndarray) -> None:
+            descent.descend_graphs(
+                batch.rows, tuple(constants), factors, rule, curvatures, to_beat,
+                problem.weight_decay, problem.bound, problem.diagonal, space, report,
+            )  # fmt: skip
+
+        return self._run(launch, batch, descent.PANELS)
+
+    def _run(self, launch: Callable[[Space, np.ndarray], None], batch: GraphBatch, panels: int) -> Report:
+        size, rank, is_tiled = batch.size, self.problem.rank, batch.size >= tiles.TILED_FROM
+        space = Space(
+            aligned_zeros(panels * panel_area(size, rank) + shared_scratch(size, rank)),
+            np.empty(size * (1 if is_tiled else size // LANES + 1) + LANES, dtype=np.uint16),
+            np.empty(size * is_tiled, dtype=np.int64),
+            np.zeros(2, dtype=np.int64),
+        )
         report = np.empty((len(Report._fields), len(batch)))
-        advance_graphs(
-            *batch.rows, *constants, factors, *moments, *steps, problem.weight_decay, problem.bound, problem.diagonal,
-            scratch, edge_bits, cursors, near_rows, report,
-        )  # fmt: skip
+        if size * size * rank < _WATCHED_FROM:
+            launch(space, report)
+            return Report(*report)
+        # This thread stays in Python, where it can show progress and be interrupted.
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(launch, space, report)
+            try:
+                while wait([running], timeout=0.2).not_done:
+                    batch.report(share_done(space.control[STEPS_TAKEN]) / len(batch))
+            finally:
+                space.control[IS_CANCELLED] = True
+        running.result()
         return Report(*report)

@@ -19,15 +19,17 @@ from lpcaenc.core.simd.vectors import (
     lane_sum,
     lanes_before,
     load,
+    log,
     maximum,
     minimum,
     shift,
     splat,
+    split_exponent,
     store,
 )
 from lpcaenc.factorize.backends.base import MARGIN_CAP
 
-from .layout import TILE, Work, block_edges, eight_logits, left_of, vectors_at
+from .layout import IS_CANCELLED, TILE, Work, block_edges, eight_logits, left_of, vectors_at
 
 # A pull is used this many rows after its division starts, so that no multiply-add waits for it.
 _LAG = 8
@@ -110,12 +112,35 @@ def _add_left(w: Work, block: int) -> None:
 
 
 @njit(error_model="numpy")
-def logistic_gradient(w: Work, stop_margin: float) -> bool:
-    """Fill ``w.gradient`` with the logistic term's gradient, and tell whether every pair has reached the margin."""
+def _loss_of_pulls(w: Work, block: int) -> float:
+    """Return the strip's share of the logistic term. A pair's is −log(1 − |pull|), so one logarithm serves many."""
+    product, exponents = splat(1.0), splat(0.0)
+    for row in range(0, w.n - 3, 4):
+        four = _rightness(w, row) * _rightness(w, row + 1) * (_rightness(w, row + 2) * _rightness(w, row + 3))
+        four, exponent = split_exponent(four)
+        product, exponents = product * four, exponents + exponent
+        if row % 256 == 252:
+            product, exponent = split_exponent(product)
+            exponents += exponent
+    for row in range(w.n & -4, w.n):
+        product = product * _rightness(w, row)
+    return -lane_sum(if_bit(lanes_before(w.n - block * LANES), log(product) + exponents * (1 / LOG2_E), 0.0))
+
+
+@njit(error_model="numpy", forceinline=True)
+def _rightness(w: Work, row: int) -> Any:
+    return maximum(1.0 - absolute(load(w.strip, row * LANES)), 2.0**-24)
+
+
+@njit(error_model="numpy")
+def logistic_gradient(w: Work, stop_margin: float, with_loss: bool) -> tuple[bool, float]:
+    """Fill ``w.gradient`` with the logistic term's gradient. Return whether all pairs have the margin, and the term."""
     for block in range(w.blocks):
         clear(vectors_at(w, w.gradient, block, 0), w.span * LANES)
-    is_done = stop_margin < math.inf
+    is_done, loss = stop_margin < math.inf, 0.0
     for block in range(w.blocks):
+        if w.control[IS_CANCELLED]:
+            break
         edges = _fill_logits(w, block, LOG2_E)
         is_done = is_done and _reaches(w, block, edges, stop_margin * LOG2_E)
         if w.span == 4:
@@ -125,7 +150,9 @@ def logistic_gradient(w: Work, stop_margin: float) -> bool:
         else:
             _fill_pulls(w, block, edges, zero_sums(8))
         _add_left(w, block)
-    return is_done
+        if with_loss:
+            loss += _loss_of_pulls(w, block)
+    return is_done, loss
 
 
 @njit(error_model="numpy")
@@ -133,6 +160,8 @@ def measure(w: Work) -> tuple[float, float, float]:
     """Return the logistic term, the number of wrong entries and the least margin."""
     loss, wrong, smallest = 0.0, 0.0, math.inf
     for block in range(w.blocks):
+        if w.control[IS_CANCELLED]:
+            break
         edges = _fill_logits(w, block, 1.0)
         losses, misses, least = splat(0.0), splat(0.0), splat(math.inf)
         for row in range(w.n):

@@ -7,13 +7,16 @@ values, so one compilation serves them all.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 from lpcaenc.core.simd.products import add_outer, transpose, zero_sums
-from lpcaenc.core.simd.vectors import LANES, clear, copy_lanes, lanes_before, load, shift, store
+from lpcaenc.core.simd.vectors import LANES, clear, copy_lanes, lanes_before, load, pointer_to, shift, store
 
 TILE = LANES * LANES
+#: The places in ``Work.control``.
+STEPS_TAKEN, IS_CANCELLED = 0, 1
 
 
 class Work(NamedTuple):
@@ -26,17 +29,30 @@ class Work(NamedTuple):
     width: int
     diagonal: bool  # whether it counts
     is_tiled: bool  # if so, edges holds one block at a time
+    control: Any  # shared with a thread that watches the progress
     row_ptr: Any
     targets: Any
     cursors: Any  # [n]: where tiled, each row's first edge beyond that block
     edges: Any  # [blocks, n]: bit b of [J, i] is A[i, J · LANES + b]
-    factors: Any  # [blocks, width, LANES], as are the next three
-    mean: Any
-    variance: Any
+    factors: Any  # [blocks, width, LANES], as is the next
     gradient: Any
     strip: Any  # [n, LANES]: the logits of one block of columns, then their pulls
     tile: Any  # [LANES, LANES]
     rows: Any  # [n, width], for values by node. The similarity table continues it.
+
+
+class Space(NamedTuple):
+    """The arrays behind :class:`Work`."""
+
+    scratch: np.ndarray  # zeroed: a solver's own panels, and then :func:`shared_scratch` numbers
+    edge_bits: np.ndarray  # a word for each row and block, or given cursors, for each row
+    cursors: np.ndarray
+    control: np.ndarray
+
+
+def shared_scratch(size: int, rank: int) -> int:
+    """Two sets of panels, the strip, a tile, and the similarity table, which has at most four rows per node."""
+    return 7 * panel_area(size, rank) + TILE
 
 
 @register_jitable(inline="always")
@@ -48,6 +64,28 @@ def round_up(value: int, quantum: int) -> int:
 def padded_widths(rank: int) -> tuple[int, int]:
     """Return ``span`` and ``width``."""
     return round_up(rank, 4), round_up(2 * round_up(rank, 4), LANES)
+
+
+@register_jitable(inline="always")
+def panel_area(size: int, rank: int) -> int:
+    return round_up(size, LANES) * padded_widths(rank)[1]
+
+
+@njit(error_model="numpy")
+def work_on(rows: Any, graph: int, space: Space, own_panels: int, size: int, rank: int, diagonal: bool) -> Work:
+    """Lay out one graph of a batch, whose ``rows`` are those of :class:`GraphBatch`."""
+    node_ptr, row_ptr, targets, _ = rows
+    n, area, (span, width) = node_ptr[graph + 1] - node_ptr[graph], panel_area(size, rank), padded_widths(rank)
+    base = shift(pointer_to(space.scratch), own_panels * area)
+    w = Work(
+        n, round_up(n, LANES) // LANES, rank, span, width, diagonal, len(space.cursors) > 0, pointer_to(space.control),
+        shift(pointer_to(row_ptr), node_ptr[graph]), pointer_to(targets), pointer_to(space.cursors),
+        pointer_to(space.edge_bits), base, shift(base, area), shift(base, 2 * area), shift(base, 3 * area),
+        shift(base, 3 * area + TILE),
+    )  # fmt: skip
+    if not w.is_tiled:
+        mark_edges(w)
+    return w
 
 
 @njit(error_model="numpy", forceinline=True)

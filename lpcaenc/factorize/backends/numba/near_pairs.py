@@ -24,7 +24,7 @@ from lpcaenc.core.simd.vectors import (
 )
 from lpcaenc.factorize.backends.base import MARGIN_CAP
 
-from .layout import Work, add_to_gradient, block_edges, eight_logits, left_of, round_up, vectors_at
+from .layout import IS_CANCELLED, Work, add_to_gradient, block_edges, eight_logits, left_of, round_up, vectors_at
 
 
 @njit(error_model="numpy")
@@ -80,6 +80,8 @@ def near_gradient(w: Work, reach: float, rows: Any) -> float:
     least, floor, stride = splat(reach), 1 / (1 + math.exp(reach)), round_up(w.span, LANES)
     clear(w.rows, w.n * stride)
     for block in range(w.blocks):
+        if w.control[IS_CANCELLED]:
+            break
         clear(vectors_at(w, w.gradient, block, 0), w.span * LANES)
         edges = block_edges(w, block)
         count = _find_near(w, block, edges, reach, rows)

@@ -62,6 +62,7 @@ def _build(
     counted_ends: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
+    stiffness: np.ndarray,
 ) -> None:
     n = len(row_ptr) - 1
     column_ptr, sources = _sources_by_target(row_ptr, targets)
@@ -115,9 +116,11 @@ def _build(
         offsets[term], weights[term] = (n + classes + group) * width, -2 * gamma
         offsets[term + 1], weights[term + 1] = node * width, 2 * gamma * total
         ends[2 * classes + node] = term = _made_even(term + 2, offsets, weights)
-        trace += total - weight[2 * degree]  # the class mix takes the node's own weight off again
+        own = total - weight[2 * degree]  # the class mix takes the node's own weight off again
+        stiffness[node], trace = 2 * gamma * own, trace + own
     if is_scaled and n > 1:
         weights[first_of_nodes:term] *= n / trace
+        stiffness[:n] *= n / trace
 
 
 @njit(error_model="numpy")
@@ -141,8 +144,12 @@ def build_programs(
     rank: int,
     gamma: float,
     is_scaled: bool,
+    stiffness: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the arrays of :class:`Program`, with a row per graph. ``is_scaled`` gives Λ the trace n."""
+    """Return the arrays of :class:`Program`, with a row per graph, and put the diagonal of 2γΛ in ``stiffness``.
+
+    ``is_scaled`` gives Λ the trace n.
+    """
     size = terms = 0
     for graph in indices:
         size = max(size, node_ptr[graph + 1] - node_ptr[graph])
@@ -153,7 +160,16 @@ def build_programs(
     for slot, graph in enumerate(indices):
         rows = row_ptr[node_ptr[graph] : node_ptr[graph + 1] + 1]
         _build(
-            rows, targets, gamma, is_scaled, padded_widths(rank)[1], weight, ends[slot], offsets[slot], weights[slot]
+            rows,
+            targets,
+            gamma,
+            is_scaled,
+            padded_widths(rank)[1],
+            weight,
+            ends[slot],
+            offsets[slot],
+            weights[slot],
+            stiffness[slot],
         )
     return ends, offsets, weights
 
@@ -174,18 +190,18 @@ def _compute_rows(w: Work, program: Program, column: int, zeros: Any) -> None:
 
 
 @njit(error_model="numpy")
-def run_program(w: Work, program: Program, centres: bool) -> Any:
+def run_program(w: Work, program: Program) -> Any:
     """Fill the table, and return where 2γΛX starts.
 
-    Λ ignores a common shift, which only costs precision. X loses its first row, or if it ``centres``, its mean.
+    Λ ignores a common shift, which only costs precision. X loses its mean.
     """
     table, n, width = w.rows, w.n, w.width
     fill_rows(w, w.factors)
     for column in range(0, width, LANES):
-        origin, rows = load(table, column), n if centres else 1
-        for node in range(1, rows):
+        origin = load(table, column)
+        for node in range(1, n):
             origin += load(table, node * width + column)
-        origin = origin / rows
+        origin = origin / n
         for offset in range(column, n * width, width):
             store(table, offset, load(table, offset) - origin)
     for column in range(0, width, 2 * LANES):

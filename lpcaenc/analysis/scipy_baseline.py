@@ -58,7 +58,7 @@ class Objective:
         return value, gradient.ravel()
 
     def judge(self, factors: np.ndarray, evaluations: int = 0) -> Fit:
-        value, _ = self(factors.astype(np.float64))
+        value, _ = self(np.asarray(factors, dtype=np.float64))
         error = relative_error(self.adjacency, self.margins * self.signs > 0)
         return Fit(value, error, self.margins.min(), evaluations)
 
@@ -69,7 +69,9 @@ def fit(adjacency: np.ndarray, rank: int, gamma: float, seed: int = 0, margin: f
     start = np.random.default_rng(seed).uniform(-1, 1, len(adjacency) * 2 * rank)
 
     def stop_at_margin(intermediate_result: OptimizeResult) -> None:
-        if objective.margins.min() >= margin:  # an iteration ends at the point that it evaluated last
+        if (
+            margin is not None and objective.margins.min() >= margin
+        ):  # an iteration ends at the point that it evaluated last
             raise StopIteration
 
     result = minimize(
