@@ -37,7 +37,7 @@ def first_step(matrix, factors, gradient, gamma, radius):
     """Solve each row's k × k system, which the back ends invert in closed form."""
     n, rank, direction = len(matrix), factors.shape[1] // 2, np.empty_like(gradient)
     curvature = converging.TUNED.curvature * max(min(matrix.sum(), n * n - matrix.sum()) / n, 0.5)
-    stiffness = 2 * gamma * similarity_laplacian(matrix).diagonal() + 1e-3
+    stiffness = 2 * gamma * similarity_laplacian(matrix).diagonal() + 0.05
     for own, other in ((slice(rank), slice(rank, None)), (slice(rank, None), slice(rank))):
         mean, variance = factors[:, other].mean(0), factors[:, other].var(0).mean()
         for node in range(n):

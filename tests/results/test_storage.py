@@ -4,6 +4,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -61,6 +62,13 @@ def test_a_result_stored_in_format_1_still_opens():
     assert result.pairs(1)[0, :, 1].tolist() == [0, 0.5, 0.5]
     assert result.stats["num_nodes"].tolist() == [2, 3]
     assert result.attach(graphs)[1].pe.shape == (3, 6)
+
+
+def test_a_result_of_version_0_2_opens_whole_and_can_be_sliced():
+    result, graphs = load(Path(__file__).parent / "stored" / "version_0_2"), [nx.path_graph(4), nx.cycle_graph(3)]
+    assert result[1][0].tolist() == pytest.approx([-0.6898645, 0.152748, 0.6911803, -0.1517392, 1, 0])
+    assert result.stats["objective"].tolist() == pytest.approx([4.431691, 3.738141])
+    assert result[1:].attach(graphs[1:], pairs=True)[0].pe_pair[:3, 1].tolist() == [0, 0.5, 0.5]
 
 
 def test_saving_again_replaces_the_result_and_nothing_else(tmp_path):

@@ -23,7 +23,7 @@ REFRESH_EVERY = 4
 #: A pair whose curvature is less than this share of its slope says nothing.
 LEAST_CURVATURE = 1e-3
 #: Keeps the preconditioner finite where the factors are constant.
-LEAST_STIFFNESS = 1e-3
+LEAST_STIFFNESS = 0.05
 #: A step this short can only fail through rounding.
 LEAST_RADIUS = 1e-4
 

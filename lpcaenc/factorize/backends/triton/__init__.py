@@ -21,7 +21,13 @@ def launch_settings(rank: int) -> dict[str, Any]:
     """Return the kernels' compile-time settings: the largest tiles that leave room for several programs at once."""
     width = max(16, triton.next_power_of_2(2 * rank))  # tl.dot takes no side below 16
     # The tiles come from cache, so loading ahead would only take registers.
-    return {"WIDTH": width, "ROWS": 32 if width == 16 else 16, "num_warps": 4, "num_stages": 1}
+    return {
+        "WIDTH": width,
+        "ROWS": 64 if width == 16 else 16,
+        "num_warps": 4,
+        "num_stages": 1,
+        "enable_fp_fusion": True,
+    }
 
 
 class TritonBackend(TorchBackend):
