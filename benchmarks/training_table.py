@@ -27,7 +27,7 @@ PLAN = {
     "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2, "lpca_flow": 1},
     "cifar10_short": dict.fromkeys(["none", "lpca_sim", "rwse"], 1),
     "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "lappe", *RIVALS, *CONTROLS], 3),
-    "zinc_gine_short": dict.fromkeys(VARIANTS, 1) | dict.fromkeys([*RIVALS, *CONTROLS, *ABLATIONS], 3),
+    "zinc_gine_short": dict.fromkeys([*VARIANTS, *ABLATIONS], 1) | dict.fromkeys([*RIVALS, *CONTROLS], 3) | {"mose": 1},
 }
 
 

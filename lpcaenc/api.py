@@ -187,7 +187,8 @@ def _encode_one(
         graphs = source.read()
         return EncodingResult([compute(graphs)], metadata, str(run.device), graphs=graphs)
     description = {"metadata": metadata, "device": str(run.device)}
-    return find_or_compute(folder, description, plan_chunks(encoding, source.num_nodes), compute_chunk, run.count_done)
+    chunks = plan_chunks(encoding, source.num_nodes, run.device.type == "cuda")
+    return find_or_compute(folder, description, chunks, compute_chunk, run.count_done)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def add_logistic_gradient(
 
 
 def logistic_term(shortfall: torch.Tensor) -> torch.Tensor:
-    return softplus(shortfall).sum(2).sum(1, dtype=torch.float64)
+    return softplus(shortfall).sum(1).sum(1, dtype=torch.float64)
 
 
 def add_similarity_gradient(
@@ -75,7 +75,7 @@ def add_similarity_gradient(
     """
     smoothed = (laplacian @ centred).mul_(2 * weight[:, None, None])
     gradient[:, rows] += smoothed
-    return (smoothed * centred[:, rows]).sum(2).sum(1, dtype=torch.float64) / 2
+    return (smoothed * centred[:, rows]).sum(1).sum(1, dtype=torch.float64) / 2
 
 
 def similarity_weights(degrees: torch.Tensor, mask: torch.Tensor, gamma: float, is_scaled: bool) -> torch.Tensor:

@@ -29,15 +29,19 @@ CHUNK_NODES = 2**20
 CHUNK_BYTES = 2**27
 CHUNK_COST = 2**29
 _CHUNKS_PER_RANK = 4
+# Each chunk needs a batch for every size of graph, and a GPU is only fast on full batches.
+_GPU_GROWTH = 32
 
 
-def plan_chunks(encoding: Encoding, num_nodes: np.ndarray) -> list[tuple[int, int]]:
+def plan_chunks(encoding: Encoding, num_nodes: np.ndarray, on_gpu: bool = False) -> list[tuple[int, int]]:
     """Return ranges of graphs, the costliest first."""
     costs = encoding.cost(num_nodes.astype(np.float64)) + 1
     ranks = int(os.environ.get("WORLD_SIZE", 1))
-    most_cost = min(CHUNK_COST, costs.sum() / (_CHUNKS_PER_RANK * ranks)) if ranks > 1 else CHUNK_COST
-    loads = [num_nodes / CHUNK_NODES, num_nodes**2 * encoding.bytes_per_pair / CHUNK_BYTES, costs / most_cost]
-    return sorted(consecutive_ranges(np.max(loads, axis=0)), key=lambda chunk: -costs[slice(*chunk)].sum())
+    shares = [num_nodes / CHUNK_NODES, num_nodes**2 * encoding.bytes_per_pair / CHUNK_BYTES, costs / CHUNK_COST]
+    loads = np.max(shares, axis=0) / (_GPU_GROWTH if on_gpu else 1)
+    if ranks > 1:
+        loads = np.maximum(loads, costs * _CHUNKS_PER_RANK * ranks / costs.sum())
+    return sorted(consecutive_ranges(loads), key=lambda chunk: -costs[slice(*chunk)].sum())
 
 
 def find_or_compute(

@@ -91,3 +91,9 @@ def test_ranks_get_several_chunks_each_the_costliest_first(monkeypatch):
     assert len(chunks) >= 7
     assert chunks[0][0] <= 500 < chunks[0][1]
     assert [graph for chunk in sorted(chunks) for graph in range(*chunk)] == list(range(1001))
+
+
+def test_a_gpu_gets_a_dataset_of_peptides_in_one_piece():
+    sizes = np.random.default_rng(0).gamma(3.2, 47, 15_535).clip(9, 444).astype(int)
+    assert len(resumable.plan_chunks(LPCASim(), sizes)) > 1
+    assert resumable.plan_chunks(LPCASim(), sizes, on_gpu=True) == [(0, len(sizes))]

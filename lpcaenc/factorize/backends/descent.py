@@ -59,8 +59,8 @@ def update(
     is_open = is_done == 0
     before = state.objectives[:, step - 1] if step else torch.full_like(value, torch.inf)
     is_better = is_open & (value < before)
-    torch.where(is_better[:, None, None], state.trial, state.factors, out=state.factors)
-    torch.where(is_better[:, None, None], gradient, state.gradient, out=state.gradient)
+    state.factors.lerp_(state.trial, is_better.float()[:, None, None])
+    state.gradient.lerp_(gradient, is_better.float()[:, None, None])
     state.objectives[:, step] = best = value.where(is_better, before)
     radius.copy_(torch.where(is_better, (2 * radius).clamp(max=rule.radius), rule.shrink * length))
     steps.masked_fill_(is_open, step)
@@ -99,20 +99,21 @@ class _Preconditioner:
     """
 
     def __init__(self, moments: Tensor, stiffness: Tensor, curvature: Tensor) -> None:
-        self.mean, variance = moments.flip(1)[:, None].tensor_split([-1], dim=3)
-        square, curvature = self.mean.square().sum(3, keepdim=True), curvature[:, None, None, None]
+        mean, variance = moments.flip(1)[:, None].tensor_split([-1], dim=3)
+        square, curvature = mean.square().sum(3, keepdim=True), curvature[:, None, None, None]
         self.diagonal = curvature * variance + stiffness[:, :, None, None] + LEAST_STIFFNESS
-        self.along_mean = curvature / (self.diagonal + curvature * square)
+        self.along_mean = (curvature / (self.diagonal + curvature * square))[..., 0]
+        # A row for each factor, which is zero in the other's columns.
+        self.means = (mean * torch.eye(2, device=moments.device)[:, :, None]).flatten(2)
 
     def __call__(self, values: Tensor) -> Tensor:
-        halves = values.unflatten(2, (2, -1))
-        shares = (halves * self.mean).sum(3, keepdim=True).mul_(self.along_mean)
-        return torch.addcmul(halves, shares, self.mean, value=-1).div_(self.diagonal).flatten(2)
+        shares = (values @ self.means.mT).mul_(self.along_mean)
+        return torch.baddbmm(values, shares, self.means, alpha=-1).unflatten(2, (2, -1)).div_(self.diagonal).flatten(2)
 
 
 def _free(state: State, bound: float) -> Tensor:
-    """Tell which entries are not pressed against a bound."""
-    return (state.factors.abs() < bound) | (state.factors * state.gradient >= 0)
+    """Return 0 for the entries that are pressed against a bound, and 1 for the others."""
+    return state.gradient.sign().mul_(state.factors).gt_(-bound)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

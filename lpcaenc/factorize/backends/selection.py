@@ -79,8 +79,8 @@ def trial_steps(
     generator, problem = np.random.default_rng(0), backend.problem
     shape = (len(batch), batch.size, 2 * problem.rank)
     # Moments from mid-solve: from zero, a first step is the bare sign of the gradient, which rounding can flip.
-    limits = [(-1, 1)] if problem.margin is None else [(-1, 1), (-1, 1), (0.5, 1)]
-    state = [backend.put(generator.uniform(*limit, shape).astype(np.float32)) for limit in limits]
+    lows = [-1.0] if problem.margin is None else [-1, -1, 0.5]
+    state = [backend.put(generator.uniform(low, 1, shape).astype(np.float32)) for low in lows]
     if problem.margin is None:
         rule = Descent(count, 0.0, 1.0, 0.3, 4, 0.0, 1.0, 0.5, 0.4)
         report = backend.descend(batch, backend.prepare(batch), state[0], rule, np.full(len(batch), 1e30))

@@ -103,7 +103,7 @@ class TorchBackend(Backend):
     ) -> None:
         problem, factors, (mask, gammas, stiffness) = self.problem, state.trial, constants[:3]
         gradient = factors * problem.weight_decay
-        value = (gradient * factors).sum((1, 2), dtype=torch.float64) / 2
+        value = (gradient * factors).sum(1).sum(1, dtype=torch.float64) / 2
         centred = factors - factors.sum(1, keepdim=True) / mask.sum(1)[:, None, None]
         for graphs, rows, signs, padding, laplacian in self._tiles(batch, constants):
             shortfall = objective.shortfalls(factors[graphs], signs, padding, rows)

@@ -53,9 +53,9 @@ _inlined = njit(error_model="numpy", forceinline=True)
 
 
 class _State(NamedTuple):
-    """Pointers to panels, of which ``count`` numbers are in use."""
+    """Pointers to panels, of which the first ``used`` numbers count."""
 
-    count: int
+    used: int
     area: int
     factors: Any
     gradient: Any
@@ -99,7 +99,7 @@ def _add_penalty(w: Work, program: Program, has_similarity: bool, decay: float) 
 def _learn(w: Work, s: _State, slot: int, is_better: bool, bound: float) -> tuple[float, float]:
     """Keep the step's pair, and its point if that is better. Return the pair's curvature and slope."""
     move, change, bend, slope = _move(s, slot), _change(s, slot), splat(0.0), splat(0.0)
-    for at in range(0, s.count, LANES):
+    for at in range(0, s.used, LANES):
         trial, gradient = load(w.factors, at), load(w.gradient, at)
         moved, changed = trial - load(s.factors, at), (gradient - load(s.gradient, at)) * load(s.free, at)
         bend, slope = bend + moved * changed, slope + moved * load(s.gradient, at)
@@ -168,7 +168,7 @@ def _precondition(
 def _combine(s: _State, scale: float, share: float, added: Any, against: Any) -> float:
     """Set the direction to scale · direction + share · added, and return its product with ``against``."""
     even, odd = splat(0.0), splat(0.0)  # Two chains of sums, so that neither waits for its last multiply-add.
-    for at in range(0, s.count, LANES):
+    for at in range(0, s.used, LANES):
         direction = scale * load(s.direction, at) + share * load(added, at)
         store(s.direction, at, direction)
         latest = even + direction * load(against, at)
@@ -180,7 +180,7 @@ def _combine(s: _State, scale: float, share: float, added: Any, against: Any) ->
 def _free_gradient(s: _State, against: Any) -> float:
     """Set the direction to the gradient's free entries, and return its product with ``against``."""
     even, odd = splat(0.0), splat(0.0)
-    for at in range(0, s.count, LANES):
+    for at in range(0, s.used, LANES):
         direction = load(s.gradient, at) * load(s.free, at)
         store(s.direction, at, direction)
         latest = even + direction * load(against, at)
@@ -192,7 +192,7 @@ def _free_gradient(s: _State, against: Any) -> float:
 def _try_next(w: Work, s: _State, share: float, added: Any, radius: float, bound: float) -> float:
     """Finish the direction, step against it, and return how far any entry was to move."""
     even, odd = splat(-1e-30), splat(-1e-30)
-    for at in range(0, s.count, LANES):
+    for at in range(0, s.used, LANES):
         direction = (load(s.direction, at) + share * load(added, at)) * load(s.free, at)
         store(s.direction, at, direction)
         latest = minimum(0.0 - absolute(direction), even)
@@ -200,7 +200,7 @@ def _try_next(w: Work, s: _State, share: float, added: Any, radius: float, bound
     largest = -lane_min(minimum(even, odd))
     length = min(largest, radius)
     rate = splat(length / largest)
-    for at in range(0, s.count, LANES):
+    for at in range(0, s.used, LANES):
         moved = load(s.factors, at) - rate * load(s.direction, at)
         store(w.factors, at, maximum(minimum(moved, bound), -bound))
     return length
@@ -210,8 +210,8 @@ def _try_next(w: Work, s: _State, share: float, added: Any, radius: float, bound
 def _start(w: Work, s: _State, stored: Any, bound: float) -> None:
     read_panels(w, stored, w.factors)
     for slot in range(2 * HISTORY):
-        clear(shift(s.history, slot * s.area), s.count)
-    for at in range(0, s.count, LANES):
+        clear(shift(s.history, slot * s.area), s.used)
+    for at in range(0, s.used, LANES):
         factors = maximum(minimum(load(w.factors, at), bound), -bound)
         store(w.factors, at, factors)
         store(s.factors, at, factors)
@@ -283,7 +283,7 @@ def descend_graphs(
             first -= inverse_curvatures[newest] * _combine(s, scale, second, _move(s, older), _change(s, newest))
             length = _try_next(w, s, first, _move(s, newest), radius, bound)
 
-        for at in range(0, s.count, LANES):
+        for at in range(0, s.used, LANES):
             store(w.factors, at, load(s.factors, at))
         loss, report[2, slot], report[3, slot] = measure(w)
         report[1, slot] = loss + penalty
