@@ -1,61 +1,156 @@
-"""The whole GPU check: parity of the Triton kernel with PyTorch, then quality and timings beside SciPy.
+"""The whole GPU check: each kernel, encoding, back end, model and precision against the CPU, and then timings.
 
     python -m benchmarks.gpu_check
 
-It needs neither Hydra, RDKit nor any data, and exits with status 1 if parity or quality falls short. To rehearse
-it without a GPU:
+It needs neither Hydra, RDKit nor any data, and exits with status 1 if anything differs by more than its tolerance.
+To rehearse it without a GPU, where the times mean nothing:
 
-    TRITON_INTERPRET=1 python -m benchmarks.gpu_check --device cpu --sizes 1 17 --datasets zinc --most-graphs 4
+    TRITON_INTERPRET=1 python -m benchmarks.gpu_check --rehearse
 """
 
+import argparse
 import sys
+from contextlib import nullcontext
+from copy import deepcopy
+from functools import partial
 from itertools import product
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
+from torch_geometric.data import Batch, Data
 
+import lpcaenc
+from lpcaenc import LPCA, TSVD, LPCAFlow, LPCAInv, LPCASim, encode, models
 from lpcaenc.core.devices import hardware
+from lpcaenc.encodings import Encoding
+from lpcaenc.factorize.backends.base import MOST_NODES_IN_ONE_PROGRAM
 
-from . import RESULTS, parity, throughput
-from .common import publish
+from . import RESULTS, parity
+from .common import best_time, publish
+from .simulated_gpu import simulated_gpu
+from .workloads import WORKLOADS, load_graphs, molecule_like
 
-KINDS_OF_STEP = [{"gamma": 0.0}, {"gamma": 0.4}, {"gamma": 0.0, "reach": 0.5}, {"gamma": 0.0, "reach": float("inf")}]
+CUDA = torch.device("cuda", 0)
+KINDS_OF_STEP = [{"gamma": 0.0}, {"gamma": 0.4}, {"gamma": 0.0, "reach": 0.5}]
+MODELS = {
+    "gps": models.GPS,
+    "gps_gatedgcn": partial(models.GPS, local="gatedgcn"),
+    "gte": models.GTe,
+    "grit": models.GRIT,
+    "graphit": models.GraphiT,
+    "transformer": models.Transformer,
+    "neighbour_transformer": models.NeighbourTransformer,
+} | {conv: partial(models.MPNN, conv=conv) for conv in ("gine", "gin", "gcn", "gat", "gatedgcn")}
+# The type of each precision, and the tolerance of a model's outputs.
+PRECISIONS = {"32-true": (None, 1e-3), "bf16-mixed": (torch.bfloat16, 0.1), "16-mixed": (torch.float16, 0.02)}
 
 
-def check_parity(options):
-    device = torch.device(options.device)
-    batches = [*((n,) for n in options.sizes), tuple(options.sizes)]
-    rows = [
-        {"sizes": sizes, "k": rank, **step, "deviation": parity.deviation("triton", device, sizes, rank, **step)}
-        for sizes, rank, step in product(batches, parity.RANKS, KINDS_OF_STEP)
-    ]
-    table = pd.DataFrame(rows)
-    publish(table, options.out.with_stem(f"{options.out.stem}_parity"), hardware=hardware(device))
-    return bool((table["deviation"] <= parity.TOLERANCE).all())
+def molecules(sizes):
+    rng = np.random.default_rng(0)
+    pairs = [(torch.from_numpy(rng.integers(4, size=(n, 1))), torch.from_numpy(molecule_like(n, rng))) for n in sizes]
+    return [Data(x, edge_index, y=x.float().mean(0, keepdim=True)) for x, edge_index in pairs]
 
 
-def has_equal_quality(table):
-    ours = table[~table["solver"].str.startswith("scipy")]
-    verdicts = {
-        "lpca": lambda row: row.at_margin == 1,
-        "lpca_sim": lambda row: row.mean_excess_percent <= 0.1 and row.max_excess_percent <= 2,
-    }
-    return all(verdicts[row.method](row) for row in ours.itertuples() if row.method in verdicts)
+def distance(found, expected):
+    """The largest difference, relative to the largest value or 1."""
+    found, expected = (torch.as_tensor(one).detach().cpu().double() for one in (found, expected))
+    return float((found - expected).abs().max() / expected.abs().max().clamp(min=1)) if expected.numel() else 0.0
+
+
+def check_kernels(ranks, sizes):
+    for rank, step, size in product(ranks, KINDS_OF_STEP, (None, MOST_NODES_IN_ONE_PROGRAM + 1)):
+        measure = partial(parity.deviation, "triton", CUDA, sizes, rank, steps=3, size=size, **step)
+        seconds, deviation = best_time(measure, 1)
+        yield f"kernel, k={rank}, {step}, {'split' if size else 'whole'}", deviation, parity.TOLERANCE, seconds
+
+
+def all_encodings(graphs):
+    kinds = [getattr(lpcaenc, name) for name in lpcaenc.encodings.__all__]
+    encodings = [kind() for kind in kinds if issubclass(kind, Encoding) and not kind.__abstractmethods__]
+    return [one.fit(graphs, device="cuda") if one.needs_fit else one for one in encodings]
+
+
+def check_encodings(graphs, encodings, backend, repeats):
+    for encoding in encodings:
+        expected = encode(graphs, encoding, device="cpu")
+        seconds, found = best_time(partial(encode, graphs, encoding, device=CUDA, backend=backend), repeats)
+        if backend == "triton" and found.backend != backend:
+            deviation, tolerance = np.inf, 0
+        elif isinstance(encoding, LPCA):
+            deviation, tolerance = found.stats["error"].max(), 0
+        elif isinstance(encoding, LPCASim | TSVD):  # Their factors are only defined up to their quality.
+            deviation, tolerance = distance(*(one.stats["objective"].sum() for one in (found, expected))), 3e-3
+        else:
+            parts = zip(*((one.features.nodes, one.features.pairs) for one in (found, expected)), strict=True)
+            deviation = max(distance(*pair) for pair in parts if pair[1] is not None)
+            tolerance = 0.05 if isinstance(encoding, LPCAInv | lpcaenc.LPCAKernel) else 2e-3
+        yield f"{type(encoding).__name__} on {backend}", deviation, tolerance, seconds
+
+
+def check_models(graphs, precisions):
+    """Train each model for an epoch on the GPU, and compare its outputs with the CPU's for the same weights."""
+    for (name, kind), precision in product(MODELS.items(), precisions):
+        encoding, (dtype, tolerance) = lpcaenc.Diffusion() if name == "graphit" else LPCAFlow(), PRECISIONS[precision]
+        settings = {"encoding": encoding, "model": partial(kind, num_layers=2), "precision": precision, "epochs": 1}
+        seconds, trained = best_time(partial(lpcaenc.train, graphs, device="cuda", **settings), 1)
+        batch = Batch.from_data_list(encode(graphs, encoding, device="cpu").attach(graphs, pairs=True))
+        with torch.no_grad():
+            expected = deepcopy(trained.model).cpu()(batch)
+            with torch.autocast("cuda", dtype, enabled=dtype is not None):
+                found = trained.model.to(CUDA)(batch.to(CUDA))
+        yield f"{name} in {precision}", distance(found, expected), tolerance, seconds
+
+
+def time_datasets(most_graphs, backend, repeats):
+    """Warm, from a loaded dataset to the host, on generated graphs of the real sizes."""
+    for name, workload in WORKLOADS.items():
+        graphs = load_graphs(name, None, most_graphs)
+        for encoding in (LPCA(workload.rank), LPCASim(workload.rank, workload.gamma), LPCAFlow(all_pairs=False)):
+            chosen = "auto" if isinstance(encoding, LPCAFlow) else backend
+            seconds, result = best_time(partial(encode, graphs, encoding, device=CUDA, backend=chosen), repeats)
+            missed = 1 - result.stats["converged"].mean()
+            yield (
+                f"{type(encoding).__name__}, {len(graphs):,} graphs like {name}: share not converged",
+                missed,
+                1e-3,
+                seconds,
+            )
+
+
+def rehearsal():
+    """The interpreter is slow, so Triton gets few and tiny graphs."""
+    graphs = molecules(range(9, 21))
+    yield from check_kernels([3], (1, 17))
+    yield from check_encodings(graphs[:1], [LPCA(), LPCASim()], "triton", 1)
+    yield from check_encodings(graphs[:4], all_encodings(graphs), "torch", 1)
+    yield from check_models(graphs, ["32-true"])
+    yield from time_datasets(1, "torch", 1)
+
+
+def whole_check():
+    graphs = molecules([*range(9, 69), 200])
+    yield from check_kernels([8, 12, 32], parity.SIZES)
+    yield from check_encodings(graphs, [LPCA(), LPCASim()], "triton", 2)
+    yield from check_encodings(graphs, all_encodings(graphs), "torch", 1)
+    yield from check_models(graphs, PRECISIONS)
+    yield from time_datasets(None, "triton", 3)
 
 
 def main():
-    parser = throughput.make_parser(__doc__)
-    parser.add_argument("--sizes", nargs="+", type=int, default=parity.SIZES, help="node counts of the parity check")
-    parser.set_defaults(device="cuda", backends=["triton", "torch"], methods=["lpca", "lpca_sim"])
-    parser.set_defaults(repeat_seconds=3.0, out=RESULTS / "gpu.csv")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rehearse", action="store_true", help="run small cases on a simulated GPU")
+    parser.add_argument("--out", type=Path, help="default: gpu.csv among the results, or for a rehearsal in outputs")
     options = parser.parse_args()
-    if options.device != "cpu" and not torch.cuda.is_available():
+    if not options.rehearse and not torch.cuda.is_available():
         parser.error("PyTorch sees no GPU; --help shows how to rehearse without one")
-
-    verdicts = {"parity": check_parity(options), "quality": has_equal_quality(throughput.run(options))}
-    for check, passed in verdicts.items():
-        print(f"{check}: {'passed' if passed else 'FAILED'}")
-    sys.exit(not all(verdicts.values()))
+    with simulated_gpu() if options.rehearse else nullcontext():
+        rows, name = list(rehearsal() if options.rehearse else whole_check()), hardware(CUDA)
+    table = pd.DataFrame(rows, columns=["check", "deviation", "tolerance", "seconds"])
+    table["passed"] = table["deviation"] <= table["tolerance"]
+    publish(table, options.out or (Path("outputs") if options.rehearse else RESULTS) / "gpu.csv", hardware=name)
+    sys.exit(int(not table["passed"].all()))
 
 
 if __name__ == "__main__":

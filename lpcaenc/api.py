@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lpcaenc.core.devices import find_device, full_precision
+from lpcaenc.core.devices import device_memory, find_device, full_precision
 from lpcaenc.core.memory import check_memory
 from lpcaenc.core.progress import progress_bar
 from lpcaenc.encodings.base import Encoding, Features
@@ -27,7 +27,7 @@ from lpcaenc.results.resumable import find_or_compute, plan_chunks
 
 # On a CPU, larger batches only fall out of the processor's caches.
 _CPU_BUDGET = 32 * 2**20
-_GPU_BUDGET = 4 * 2**30
+_GPU_SHARE = 4
 _DEFAULT_MAX_RANK = {"LPCA": 128, "TSVD": MAX_RANK}
 
 
@@ -61,7 +61,7 @@ def encode(
             stays flat, a repeated call continues an interrupted one, and processes that make the same call share it.
         progress: Show a progress bar.
         memory_budget: Bytes of working memory for the batches in flight. Default: 32 MiB on the CPU,
-            4 GiB on a GPU.
+            and a quarter of a GPU's.
     """
     encodings = as_encodings(encoding)
     run = plan_run(device, backend, seed, memory_budget)
@@ -126,7 +126,7 @@ def plan_run(device: str | torch.device, backend: str, seed: int, memory_budget:
         raise ValueError(f"memory_budget must be a positive whole number of bytes; got {memory_budget!r}")
     place = find_device(device, backend)
     check_backend(backend, place)
-    budget = memory_budget or (_CPU_BUDGET if place.type == "cpu" else _GPU_BUDGET)
+    budget = memory_budget or (_CPU_BUDGET if place.type == "cpu" else device_memory(place) // _GPU_SHARE)
     return Run(place, backend, int(seed), int(budget))
 
 

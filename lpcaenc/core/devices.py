@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 
 
@@ -28,10 +27,18 @@ def hardware(device: str | torch.device = "cpu") -> str:
     return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
 
 
-def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Copy an array to a device without waiting for it, which takes pinned memory. A CPU shares the array."""
-    tensor = torch.from_numpy(np.ascontiguousarray(array))
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+def device_memory(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).total_memory
+
+
+def add_rows(out: torch.Tensor, rows: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Add ``values`` to these rows of ``out``, in a repeatable order. Each device has its own operation for that."""
+    return out.index_add_(0, rows, values) if out.is_cpu else out.index_put_((rows,), values, accumulate=True)
+
+
+def eigensolver_bytes(device: torch.device) -> int:
+    """Return an allowance for the workspace that a batched ``eigh`` takes for each matrix, however small."""
+    return 0 if device.type == "cpu" else 2**20
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def solve(graphs: GraphSet, problem: Problem, run: Run, plan: Plan | None = None
 
     No decision about one graph looks at another.
     """
-    chosen = choose_backend(run.backend, problem, run.device)
+    chosen = choose_backend(run.backend, problem, run.device, graphs.num_nodes.max(initial=0))
     solution = Solution.blank(graphs, problem.rank, chosen.name)
 
     def work(batch: GraphBatch) -> None:
@@ -42,17 +42,45 @@ def solve_batch(backend: Backend, solution: Solution, seed: int, batch: GraphBat
     # Set afresh, because a batch that ran out of memory comes back in halves.
     solution.steps[batch.indices], solution.converged[batch.indices] = 0, False
     solution.objective[batch.indices] = np.inf
-    constants = backend.prepare(batch)
+    constants, best = backend.prepare(batch), _Best(backend, batch, solution)
     for course in plan(backend, batch, solution):
-        if course.members.all():
-            _follow(course, backend, solution, seed, batch, constants)
-        elif len(rows := np.flatnonzero(course.members)):
-            _follow(course, backend, solution, seed, batch[rows], [backend.take(array, rows) for array in constants])
+        if len(rows := np.flatnonzero(course.members)):
+            _follow(course, best, seed, rows, constants if course.members.all() else backend.select(constants, rows))
+        if course.is_inspected:
+            best.write_factors()
+    best.write_factors()
 
 
-def _follow(
-    course: Course, backend: Backend, solution: Solution, seed: int, batch: GraphBatch, constants: list[Array]
-) -> None:
+class _Best:
+    """The best outcome for each graph of a batch. Its factors stay with the back end until they are asked for."""
+
+    def __init__(self, backend: Backend, batch: GraphBatch, solution: Solution) -> None:
+        self.backend, self.batch, self.solution = backend, batch, solution
+        self._factors: Array = None
+        self._is_written = True
+
+    def keep(self, rows: np.ndarray, chosen: np.ndarray, factors: Array, report: Report) -> None:
+        """Take the ``chosen`` ones of the graphs ``rows``. The caller must not change ``factors`` afterwards."""
+        indices, solution = self.batch.indices[rows[chosen]], self.solution
+        solution.objective[indices], solution.wrong[indices] = report.objective[chosen], report.wrong[chosen]
+        solution.converged[indices], self._is_written = report.is_done[chosen], False
+        if len(indices) == len(self.batch):
+            self._factors = factors
+            return
+        if self._factors is None:
+            self._factors = self.backend.select([factors], np.zeros(len(self.batch), dtype=np.int64))[0]
+        places, sources = self.backend.put(rows[chosen], np.flatnonzero(chosen))
+        self._factors[places] = self.backend.take(factors, sources)
+
+    def write_factors(self) -> None:
+        if not self._is_written:
+            self.batch.write_nodes(self.solution.factors, self._factors)
+        self._is_written = True
+
+
+def _follow(course: Course, best: _Best, seed: int, rows: np.ndarray, constants: list[Array]) -> None:
+    backend, solution = best.backend, best.solution
+    batch = best.batch if len(rows) == len(best.batch) else best.batch[rows]
     state: list[Array] = []
     if not course.competes:
         solution.objective[batch.indices] = np.inf
@@ -64,7 +92,7 @@ def _follow(
             factors *= cycle.growth
             state = state or [factors, backend.zeros_like(factors), backend.zeros_like(factors)]
 
-        for steps, ends_cycle in _strides(cycle.steps, backend.stride):
+        for steps, ends_cycle in _strides(cycle.steps, backend.stride(batch)):
             before = solution.objective[batch.indices]
             if isinstance(steps, Descent):
                 report = backend.descend(batch, constants, state[0], steps, before)
@@ -76,14 +104,15 @@ def _follow(
             if ends_cycle:
                 is_best |= ~(report.objective >= before) if cycle.growth is None else cycle is course.cycles[-1]
                 is_finished |= course.gives_up(batch, before, report)
-            _record(backend, solution, batch, state[0], report, np.flatnonzero(is_best))
+            if is_best.any():
+                best.keep(rows, is_best, state[0], report)
 
             remaining = np.flatnonzero(~is_finished)
-            if len(remaining) == 0:
+            if len(remaining) == 0 or (ends_cycle and cycle is course.cycles[-1]):
                 return
-            if len(remaining) < len(batch):
-                batch = batch[remaining]
-                constants, state = ([backend.take(array, remaining) for array in group] for group in (constants, state))
+            if is_finished.any() or is_best.any():
+                batch, rows, kept = batch[remaining], rows[remaining], backend.select(constants + state, remaining)
+                constants, state = kept[: len(constants)], kept[len(constants) :]
 
 
 def _strides(steps: Steps | Descent, stride: int | None) -> Iterator[tuple[Steps | Descent, bool]]:
@@ -96,16 +125,3 @@ def _strides(steps: Steps | Descent, stride: int | None) -> Iterator[tuple[Steps
         yield steps._replace(rates=steps.rates[start:end]), False
         start = end
     yield steps._replace(rates=steps.rates[start:]), True
-
-
-def _record(
-    backend: Backend, solution: Solution, batch: GraphBatch, factors: Array, report: Report, rows: np.ndarray
-) -> None:
-    if len(rows) == 0:
-        return
-    if len(rows) < len(batch):
-        batch, factors = batch[rows], backend.take(factors, rows)
-    batch.write_nodes(solution.factors, factors)
-    solution.objective[batch.indices] = report.objective[rows]
-    solution.wrong[batch.indices] = report.wrong[rows]
-    solution.converged[batch.indices] = report.is_done[rows]

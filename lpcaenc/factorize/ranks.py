@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from lpcaenc.core.devices import eigensolver_bytes
 from lpcaenc.core.ragged import ranges
 from lpcaenc.factorize.driver import solve
 from lpcaenc.factorize.problem import Problem, Solution
@@ -100,5 +101,6 @@ def svd_ranks(graphs: GraphSet, least: int, most: int, run: Run) -> Ranks:
             found.rank[graph] = max(rank, least)
             found.factors[one.node_rows, :, :rank] = factors[:, :, :rank].numpy(force=True)
 
-    map_batches(graphs, work, run, bytes_per_graph=lambda n: 56 * n * n, pad=False, threads=run.threads)
+    workspace = eigensolver_bytes(run.device)
+    map_batches(graphs, work, run, bytes_per_graph=lambda n: 56 * n * n + workspace, pad=False, threads=run.threads)
     return found

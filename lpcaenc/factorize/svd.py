@@ -6,6 +6,7 @@ import torch
 from scipy.sparse.linalg import aslinearoperator, eigsh
 from torch.nn.functional import pad
 
+from lpcaenc.core.devices import eigensolver_bytes
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from . import tiles
@@ -21,17 +22,19 @@ def truncated_svd(graphs: GraphSet, rank: int, run: Run) -> Solution:
 
     def work(batch: GraphBatch) -> None:
         left, right = svd_factors(batch, rank, run.device)
-        solution.objective[batch.indices] = graphs.num_edges[batch.indices] - left.square().sum((1, 2)).numpy(
-            force=True
-        )
+        explained = left.square().sum((1, 2)).numpy(force=True)
+        solution.objective[batch.indices] = graphs.num_edges[batch.indices] - explained
         missing = (0, rank - right.shape[2])
         # Judge the factors that the caller gets, since entries of exactly ½ are common.
         factors = torch.cat([pad(left, missing), pad(right, missing)], dim=2).float()
         solution.wrong[batch.indices] = tiles.wrong_entries(batch, factors, THRESHOLD)
         batch.write_nodes(solution.factors, factors)
 
+    def bytes_per_graph(n: int) -> int:
+        return 40 * n * n + 16 * n * rank + eigensolver_bytes(run.device)
+
     # Padding would change the basis that is picked among tied singular values.
-    map_batches(graphs, work, run, bytes_per_graph=lambda n: 40 * n * n + 16 * n * rank, pad=False, threads=run.threads)
+    map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, pad=False, threads=run.threads)
     solution.objective.clip(min=0, out=solution.objective)
     return solution
 

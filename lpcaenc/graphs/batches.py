@@ -9,6 +9,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lpcaenc.core.ragged import offsets, ranges
+from lpcaenc.core.transfers import download, upload
 
 from .collection import GraphSet
 
@@ -51,36 +52,48 @@ class GraphBatch:
         """What a CPU kernel takes: the collection's ``node_ptr``, ``row_ptr`` and ``targets``, and the indices."""
         return self.graphs.node_ptr, self.graphs.row_ptr, self.graphs.targets, self.indices
 
+    def upload(self, device: torch.device, *arrays: np.ndarray) -> list[torch.Tensor]:
+        """Return the arrays on the device. The first call takes the sizes and the edges along, and they stay there."""
+        if device in self._structures:
+            return upload(device, *arrays) if arrays else []
+        num_nodes, source, target, *others = upload(device, self.num_nodes, *self._edges(), *arrays)
+        self._structures[device] = num_nodes, source, target.long()
+        return others
+
     def mask(self, device: torch.device) -> torch.Tensor:
         """Return ``[graphs, size]``, true at real nodes."""
-        return torch.arange(self.size, device=device) < torch.from_numpy(self.num_nodes).to(device)[:, None]
+        self.upload(device)
+        return torch.arange(self.size, device=device) < self._structures[device][0][:, None]
 
     def adjacency(
         self, device: torch.device, dtype: torch.dtype = torch.float32, rows: slice | None = None
     ) -> torch.Tensor:
         """Return ``[graphs, size, size]``, zero in the padding, or only a range of each graph's rows."""
         first, end = (rows.start, rows.stop) if rows else (0, self.size)
-        source, target = self._edges
+        (source, target), cells = self.edges(device), len(self) * (end - first) * self.size
         if end - first < self.size:
-            graph, row = np.divmod(source, self.size)
-            inside = (first <= row) & (row < end)
-            source, target = (graph * (end - first) + row - first)[inside], target[inside]
-        adjacency = torch.zeros(len(self), end - first, self.size, dtype=dtype, device=device)
-        adjacency.view(-1).index_fill_(0, torch.from_numpy(source * self.size + target).to(device), 1)
-        return adjacency
+            graph, row = source // self.size, source % self.size
+            # The other rows go to a spare cell, since selecting would wait for a GPU.
+            ones = ((graph * (end - first) + row - first) * self.size + target).where(
+                (first <= row) & (row < end), cells
+            )
+        else:
+            ones = source * self.size + target
+        adjacency = torch.zeros(cells + 1, dtype=dtype, device=device).index_fill_(0, ones, 1)
+        return adjacency[:cells].view(len(self), end - first, self.size)
 
     def weighted_adjacency(self, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
         """Return :meth:`adjacency` with the weights in place of the ones, if the collection has any."""
-        adjacency = self.adjacency(device, dtype)
-        if self.graphs.weights is not None:
-            weights = torch.from_numpy(self.graphs.weights[self.edge_rows])
-            adjacency.flatten(end_dim=1)[self.edges(device)] = weights.to(device, dtype)
+        if self.graphs.weights is None:
+            return self.adjacency(device, dtype)
+        (weights,), adjacency = self.upload(device, self.graphs.weights[self.edge_rows]), self.adjacency(device, dtype)
+        adjacency.flatten(end_dim=1)[self.edges(device)] = weights.to(dtype)
         return adjacency
 
     def edges(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
         """Return each edge's source among the batch's ``len(self) * size`` rows, and its target within its graph."""
-        source, target = self._edges
-        return torch.from_numpy(source).to(device), torch.from_numpy(target).to(device, torch.long)
+        self.upload(device)
+        return self._structures[device][1:]
 
     @cached_property
     def degree_variances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -96,16 +109,16 @@ class GraphBatch:
         """Return the batch's rows of the collection's ``[nodes, width]`` as ``[graphs, size, width]``, zero-padded."""
         padded = np.zeros((len(self) * self.size, values.shape[1]), dtype=values.dtype)
         padded[self.padded_rows] = values[self.node_rows]
-        return torch.from_numpy(padded).view(len(self), self.size, values.shape[1]).to(device)
+        return upload(device, padded)[0].view(len(self), self.size, values.shape[1])
 
     def write_nodes(self, out: np.ndarray, padded: torch.Tensor | np.ndarray) -> None:
         """Copy the real rows of ``[graphs, size, width]`` into the collection's ``[nodes, width]``."""
-        values = padded.numpy(force=True) if isinstance(padded, torch.Tensor) else padded
-        out[self.node_rows] = values.reshape(len(self) * self.size, out.shape[1]).take(self.padded_rows, axis=0)
+        values = _on_host(padded).reshape(len(self) * self.size, out.shape[1])
+        out[self.node_rows] = values.take(self.padded_rows, axis=0)
 
-    def write_pairs(self, out: np.ndarray, padded: torch.Tensor) -> None:
+    def write_pairs(self, out: np.ndarray, padded: torch.Tensor | np.ndarray) -> None:
         """Copy the real pairs of ``[graphs, size, size, channels]`` into the collection's ``[pairs, channels]``."""
-        values, starts = padded.numpy(force=True), self.graphs.pair_ptr[self.indices]
+        values, starts = _on_host(padded), self.graphs.pair_ptr[self.indices]
         if len(self) == 1:  # Only a lone graph can be so large that a temporary copy matters.
             n = self.num_nodes[0]
             out[starts[0] : starts[0] + n * n].reshape(n, n, out.shape[1])[:] = values[0, :n, :n]
@@ -117,7 +130,7 @@ class GraphBatch:
 
     def write_edges(self, out: np.ndarray, padded: torch.Tensor) -> None:
         """Copy the edges of ``[graphs, size, size, channels]`` into the collection's ``[edges, channels]``."""
-        out[self.edge_rows] = padded.flatten(end_dim=1)[self.edges(padded.device)].numpy(force=True)
+        out[self.edge_rows] = _on_host(padded.flatten(end_dim=1)[self.edges(padded.device)])
 
     @cached_property
     def edge_rows(self) -> np.ndarray:
@@ -125,9 +138,16 @@ class GraphBatch:
         return ranges(self.graphs.edge_ptr[self.indices], self.graphs.num_edges[self.indices])
 
     @cached_property
+    def _structures(self) -> dict[torch.device, tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+        return {}
+
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
         degrees = self.graphs.row_ptr[self.node_rows + 1] - self.graphs.row_ptr[self.node_rows]
         return np.repeat(self.padded_rows, degrees), self.graphs.targets[self.edge_rows]
+
+
+def _on_host(values: torch.Tensor | np.ndarray) -> np.ndarray:
+    return download(values)[0] if isinstance(values, torch.Tensor) else values
 
 
 def padded_sizes(num_nodes: np.ndarray) -> np.ndarray:

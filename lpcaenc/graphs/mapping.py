@@ -11,6 +11,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from lpcaenc.core.memory import check_memory
+from lpcaenc.core.transfers import side_streams
 
 from .batches import GraphBatch, padded_sizes
 from .collection import GraphSet
@@ -70,7 +71,7 @@ def map_batches(
         bytes_per_graph: The working memory of one graph, given its padded size. A graph that exceeds the budget by
             itself forms its own batch, and one that exceeds the machine's memory is refused.
         pad: If false, a batch holds graphs of one exact size.
-        threads: How many batches to work on at once. They share the budget.
+        threads: How many batches to work on at once. They share the budget, and on a GPU each has a stream.
     """
     sizes = padded_sizes(graphs.num_nodes) if pad else graphs.num_nodes
     if not (pairs := int(sizes @ sizes)):
@@ -80,7 +81,8 @@ def map_batches(
     if run.device.type == "cpu" and (largest := bytes_per_graph(int(sizes.max()))) > run.memory_budget:
         spare = check_memory(run.reserved + largest, f"encoding a graph of {graphs.num_nodes.max():,} nodes")
         threads = min(threads, 1 + spare // largest)
-    most_pairs = pairs if threads == 1 else pairs // (threads * _BATCHES_PER_THREAD)
+    on_cpu = run.device.type == "cpu"
+    most_pairs = pairs // (threads * _BATCHES_PER_THREAD) if on_cpu and threads > 1 else pairs
     is_over = Event()
 
     def capacity(size: int) -> int:
@@ -105,14 +107,18 @@ def map_batches(
         for batch in batches:
             counted_work(batch)
         return
-    available = torch.get_num_threads()
+    available, streams = torch.get_num_threads(), [] if on_cpu else list(side_streams(run.device, threads))
+
+    def start_thread() -> None:
+        if streams:
+            torch.cuda.set_stream(streams.pop())
 
     def work_in_pool(batch: GraphBatch) -> None:
         # Each thread has a count of its own. Were all to start more threads, they would fight over the cores.
         torch.set_num_threads(1 if batch.size <= _MOST_NODES_ON_ONE_THREAD else available)
         counted_work(batch)
 
-    with _openblas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _openblas().limit(limits=1), ThreadPoolExecutor(threads, initializer=start_thread) as pool:
         try:
             list(pool.map(work_in_pool, batches))
         finally:

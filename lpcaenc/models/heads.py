@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.utils import scatter
 
 from lpcaenc.core.checks import check_choice, check_integers
 from lpcaenc.models.inputs.encoders import graph_of_nodes
+from lpcaenc.models.layers.sums import summed
 
 
 class _UnitNorm(nn.Module):
@@ -51,9 +51,7 @@ class Readout(nn.Module):
     def forward(self, h: Tensor, batch: Data) -> Tensor:
         if self.pooling != "none":
             graph, num_graphs = graph_of_nodes(batch)
-            # In bfloat16, a sum stops growing after a few hundred nodes.
-            h = h.to(torch.promote_types(h.dtype, torch.float32))
-            h = scatter(h, graph, dim_size=num_graphs, reduce=self.pooling)
+            h = summed(h, graph, num_graphs, self.pooling)
         return self.head(h) * self.scale + self.offset
 
 

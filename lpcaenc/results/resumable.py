@@ -30,7 +30,7 @@ CHUNK_BYTES = 2**27
 CHUNK_COST = 2**29
 _CHUNKS_PER_RANK = 4
 # Each chunk needs a batch for every size of graph, and a GPU is only fast on full batches.
-_GPU_GROWTH = 32
+_GPU_GROWTH = 64
 
 
 def plan_chunks(encoding: Encoding, num_nodes: np.ndarray, on_gpu: bool = False) -> list[tuple[int, int]]:

@@ -12,8 +12,9 @@ from torch_geometric.data import InMemoryDataset
 
 from lpcaenc.api import encode, plan_run
 from lpcaenc.core.checks import check_integers
-from lpcaenc.core.devices import find_device, full_precision, upload
+from lpcaenc.core.devices import device_memory, find_device, full_precision
 from lpcaenc.core.ragged import offsets
+from lpcaenc.core.transfers import upload
 from lpcaenc.encodings import Encoding
 from lpcaenc.encodings.lpca.flow import FlowEncoding
 from lpcaenc.factorize.flow import flow_pairs
@@ -81,7 +82,7 @@ class Encoder:
         if self.memory_budget is not None:
             return self.memory_budget
         device = find_device(self.device, self.backend)
-        return _CPU_BUDGET if device.type == "cpu" else torch.cuda.get_device_properties(device).total_memory // 3
+        return _CPU_BUDGET if device.type == "cpu" else device_memory(device) // 3
 
     def _computing(self, graphs: InMemoryDataset, flows: Sequence[FlowEncoding]) -> PairSource:
         collection = GraphSet.from_edges(read_edges(graphs))
@@ -99,4 +100,4 @@ class Encoder:
 
 
 def _reading(result: EncodingResult) -> PairSource:
-    return lambda indices, device: upload(result.rows_of("pairs", indices), device)
+    return lambda indices, device: upload(device, result.rows_of("pairs", indices))[0]

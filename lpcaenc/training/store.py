@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data, InMemoryDataset
 
-from lpcaenc.core.devices import upload
 from lpcaenc.core.ragged import offsets, ranges
+from lpcaenc.core.transfers import upload
 from lpcaenc.graphs.pyg import stored_graphs
 from lpcaenc.results.pairs import checked_pairs
 
@@ -61,11 +61,11 @@ class GraphStore:
 
     def batch(self, indices: np.ndarray) -> Data:
         """The graphs at ``indices`` as one batch, with their sizes also in the NumPy array ``node_counts``."""
-        return self._gather(indices, upload(indices, self.device))
+        return self._gather(indices, *upload(self.device, indices))
 
     def batches(self, groups: list[np.ndarray]) -> Iterator[Data]:
         """A batch for each array of indices. They all go to the device in one piece."""
-        on_device = upload(np.concatenate(groups), self.device).split([len(group) for group in groups])
+        on_device = upload(self.device, np.concatenate(groups))[0].split([len(group) for group in groups])
         return map(self._gather, groups, on_device)
 
     @torch.no_grad()
@@ -79,7 +79,7 @@ class GraphStore:
         return outputs[ranges(offsets(rows[order])[order.argsort()], rows)]
 
     def _level(self, lengths: np.ndarray) -> _Level:
-        return _Level(lengths, upload(np.stack([offsets(lengths)[:-1], lengths]), self.device), {})
+        return _Level(lengths, upload(self.device, np.stack([offsets(lengths)[:-1], lengths]))[0], {})
 
     def _gather(self, indices: np.ndarray, on_device: Tensor) -> Data:
         node_counts = self.node_counts[indices]

@@ -113,7 +113,8 @@ def test_a_missing_extra_is_named(capsys, monkeypatch):
 
 def test_an_interrupt_ends_a_command_that_is_inside_a_native_call():
     code = """
-import ctypes, sys, lpcaenc.cli.dispatch as dispatch
+import ctypes, signal, sys, lpcaenc.cli.dispatch as dispatch
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start out ignoring it.
 def job(*_):
     lock = ctypes.create_string_buffer(128)
     ctypes.CDLL(None).pthread_mutex_lock(lock)

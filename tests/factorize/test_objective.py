@@ -52,7 +52,7 @@ def check_against_definition(backend_name, device, matrix, rank, gamma, spread):
     batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), n + 2)
     padded = np.random.default_rng(n).uniform(-spread, spread, (1, n + 2, 2 * rank)).astype(np.float32)
     value, gradient, wrong, least_margin = by_definition(matrix, padded[0, :n], gamma)
-    constants, factors = backend.prepare(batch), backend.put(padded.copy())
+    constants, factors = backend.prepare(batch), backend.put(padded.copy())[0]
 
     def descend(steps):
         rule = descent(backend.problem, steps)._replace(radius=0.5)
@@ -104,7 +104,7 @@ def test_a_limited_reach_weakens_every_pull_alike(device, backend):
     matrix, factors = random_matrix(37), np.random.default_rng(0).uniform(-2, 2, (1, 37, 12)).astype(np.float32)
     chosen = backend_class(backend)(Problem(6, 0.0, 4.0, None, 1), torch.device(device))
     batch = GraphBatch(GraphSet.from_edges(read_edges([matrix])), np.array([0]), 37)
-    state = [chosen.put(array) for array in (factors.copy(), 0 * factors, 0 * factors)]
+    state = chosen.put(factors.copy(), 0 * factors, 0 * factors)
     chosen.advance(
         batch, chosen.prepare(batch), state, Steps(np.zeros(1, "f"), 0.0, 0.5, 1e-8, math.inf, 4.0, reach=1.5)
     )

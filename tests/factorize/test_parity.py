@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from benchmarks.parity import RANKS, SIZES, TOLERANCE, deviation
 from lpcaenc import LPCA, LPCASim, encode
+from lpcaenc.factorize.backends.base import MOST_NODES_IN_ONE_PROGRAM
 from tests.samples import needs_cuda, random_matrix, tree
 
 CPU = torch.device("cpu")
@@ -65,6 +66,13 @@ def test_interpreted_triton_steps_towards_a_margin_agree(interpret, rank, reach)
 @pytest.mark.parametrize(("sizes", "gamma"), [(SIZES[:3], 0.4), (SIZES[:2], 0.0)])
 def test_interpreted_triton_steps_agree(interpret, sizes, rank, gamma):
     assert interpret(deviation, "triton", CPU, sizes, rank, gamma) < TOLERANCE
+
+
+@pytest.mark.parametrize("rank", [3, 12, 32])
+@pytest.mark.parametrize(("gamma", "reach"), [(0.4, None), (0.0, None), (0.0, 0.5)])
+def test_interpreted_triton_steps_agree_across_programs(interpret, rank, gamma, reach):
+    size = MOST_NODES_IN_ONE_PROGRAM + 1
+    assert interpret(deviation, "triton", CPU, (70,), rank, gamma, steps=2, reach=reach, size=size) < TOLERANCE
 
 
 def test_interpreted_triton_steps_agree_on_a_large_graph(interpret):

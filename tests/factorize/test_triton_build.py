@@ -30,10 +30,14 @@ def build(monkeypatch, capability, rank, gamma, margin):
 
     def compile_only(self, kernel, grid, *arguments, **options):
         settings = triton_backend.launch_settings(self.problem.rank)
-        built[kernel.__name__] = kernel.warmup(*arguments, grid=grid, **options, **settings)
+        built[kernel.__name__, options.get("EVALUATES"), options.get("UPDATES")] = kernel.warmup(
+            *arguments, grid=grid, **options, **settings
+        )
 
     monkeypatch.setattr(triton_backend.TritonBackend, "_launch", compile_only)
-    trial_steps(backend_class("triton")(Problem(rank, gamma, 4.0, margin), torch.device("cpu")), mixed_batch([33]), 1)
+    backend = backend_class("triton")(Problem(rank, gamma, 4.0, margin), torch.device("cpu"))
+    for size in (33, triton_backend.MOST_NODES_IN_ONE_PROGRAM + 1):
+        trial_steps(backend, mixed_batch([size]), 1)
     return built
 
 
@@ -42,7 +46,7 @@ def build(monkeypatch, capability, rank, gamma, margin):
 @pytest.mark.parametrize(("gamma", "margin"), [(0.0, 1.0), (0.0, None), (0.4, None)])
 def test_every_variant_compiles_without_spills(monkeypatch, tmp_path, capability, rank, gamma, margin):
     built = build(monkeypatch, capability, rank, gamma, margin)
-    assert len(built) == (2 if margin else 3)
+    assert len(built) == 4
     for name, kernel in built.items():
         assert f".target sm_{capability}" in kernel.asm["ptx"]
         (tmp_path / "kernel.cubin").write_bytes(kernel.asm["cubin"])

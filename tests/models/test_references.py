@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import batch_norm
 from torch_geometric.data import Batch
+from torch_geometric.nn import GATConv, GCNConv
 from torch_geometric.utils import to_dense_adj, to_undirected
 
 from benchmarks.usual_models import UsualGPS, UsualGTe, add_complete_graph
@@ -11,6 +12,7 @@ from lpcaenc.datasets import FeatureSpec
 from lpcaenc.models import GPS, MPNN, Embedding, GTe, Inputs
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
+from lpcaenc.models.layers.loops import gat_edges, gcn_edges
 
 
 @pytest.fixture
@@ -120,3 +122,18 @@ def test_the_plain_gcn_is_kipf_and_wellings(make_graph):
     expected = model.readout.head(mix @ (mix @ model.node_encoder.features.linear(graph.x)).relu())
     assert not torch.allclose(model(graph), expected)
     torch.testing.assert_close(model.eval()(graph), expected)
+
+
+@pytest.mark.parametrize("kind", ["gcn", "gat"])
+def test_self_loops_are_handled_as_by_pyg(kind):
+    torch.manual_seed(0)
+    edge_index, h = torch.tensor([[0, 1, 1, 2, 3, 0], [1, 1, 2, 0, 3, 2]]), torch.randn(5, 4)
+    if kind == "gcn":
+        edges, usual, ours = torch.rand(6), GCNConv(4, 4), GCNConv(4, 4, normalize=False)
+        inputs = h, *gcn_edges(edge_index, edges, 5)
+    else:
+        edges, usual = torch.randn(6, 4), GATConv(4, 2, 2, edge_dim=4)
+        ours = GATConv(4, 2, 2, edge_dim=4, add_self_loops=False)
+        inputs = torch.cat([h, h[:1]]), *gat_edges(edge_index, edges, 5)
+    ours.load_state_dict(usual.state_dict())
+    torch.testing.assert_close(ours(*inputs)[:5], usual(h, edge_index, edges))

@@ -18,6 +18,7 @@ def dense_node_features(
     width: int,
     matrices: int,
     pad: bool = True,
+    workspace: int = 0,
 ) -> np.ndarray:
     """Apply ``function`` to all graphs, and return ``[nodes, width]``.
 
@@ -28,6 +29,7 @@ def dense_node_features(
         width: The number of features.
         matrices: How many n × n matrices ``function`` holds at once for each graph.
         pad: If false, ``function`` sees no padding.
+        workspace: The bytes that it takes for each graph besides.
     """
     nodes = np.empty((graphs.total_nodes, width), dtype=np.float32)
 
@@ -35,7 +37,7 @@ def dense_node_features(
         batch.write_nodes(nodes, function(batch.weighted_adjacency(run.device, torch.float64)).float())
 
     def bytes_per_graph(size: int) -> int:
-        return 8 * size * (matrices * size + 3 * width)
+        return 8 * size * (matrices * size + 3 * width) + workspace
 
     map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, pad=pad, threads=run.threads)
     return nodes

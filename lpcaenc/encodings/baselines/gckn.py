@@ -10,7 +10,7 @@ import torch
 import xxhash
 from torch.nn.functional import normalize
 
-from lpcaenc.core.devices import find_device, full_precision
+from lpcaenc.core.devices import add_rows, find_device, full_precision
 from lpcaenc.encodings.base import Encoding, Features
 from lpcaenc.graphs import Graphs, GraphSet, Needs, Run, open_source
 
@@ -123,7 +123,7 @@ class GCKN(Encoding):
 
         for paths, sums in simple_paths(graphs, self.path_size, matches[0], extend):
             length, starts = paths.shape[1], paths[:, 0].contiguous()
-            pooled[length - 1].index_add_(0, starts, self._kernel(sums, length))
+            add_rows(pooled[length - 1], starts, self._kernel(sums, length))
             counts[length - 1].index_add_(0, starts, counts.new_ones(len(starts)))
         if self.pooling == "mean":
             pooled /= counts.clamp(min=1)[:, :, None]
@@ -177,7 +177,7 @@ def _spherical_k_means(
     centres, previous = samples[chosen], 0.0
     for _ in range(_ROUNDS):
         fits, cluster = (flat @ centres.flatten(1).T).max(1)
-        sums = torch.zeros_like(centres).index_add_(0, cluster, samples * weights[:, None, None])
+        sums = add_rows(torch.zeros_like(centres), cluster, samples * weights[:, None, None])
         empty = (cluster.bincount(minlength=count) == 0).nonzero().flatten()
         if len(empty):
             sums[empty] = samples[fits.argsort(stable=True)[torch.arange(len(empty), device=fits.device) % len(fits)]]

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import torch
 from torch.nn.functional import pad
 
+from lpcaenc.core.devices import eigensolver_bytes
 from lpcaenc.encodings.base import Features, WeightedEncoding
 from lpcaenc.factorize.spectrum import generic_weights, lowest_eigenpairs
 from lpcaenc.graphs import GraphSet, Run
@@ -45,7 +46,17 @@ class LapPE(WeightedEncoding):
     def compute(self, graphs: GraphSet, run: Run) -> Features:
         width = self.k if self.variant == "graphit" else 2 * self.k
         # Padding would add eigenvalues of zero.
-        return Features(dense_node_features(graphs, run, self._eigenpairs, width=width, matrices=6, pad=False))
+        return Features(
+            dense_node_features(
+                graphs,
+                run,
+                self._eigenpairs,
+                width=width,
+                matrices=6,
+                pad=False,
+                workspace=eigensolver_bytes(run.device),
+            )
+        )
 
     def _eigenpairs(self, directed: torch.Tensor) -> torch.Tensor:
         adjacency, is_graphit = symmetrised(directed), self.variant == "graphit"

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from lpcaenc.core.transfers import upload
 from lpcaenc.factorize.problem import Problem
 from lpcaenc.graphs import GraphBatch
 
@@ -26,6 +27,9 @@ LEAST_CURVATURE = 1e-3
 LEAST_STIFFNESS = 0.05
 #: A step this short can only fail through rounding.
 LEAST_RADIUS = 1e-4
+#: Up to this size, one Triton program takes a graph through a whole cycle. A larger graph is spread over many
+#: programs, and as they cannot wait for each other, each of its steps is two launches.
+MOST_NODES_IN_ONE_PROGRAM = 512
 
 
 class Steps(NamedTuple):
@@ -100,9 +104,6 @@ class Backend(ABC):
     """
 
     name: ClassVar[str]
-    #: How many steps to take between two chances to drop the graphs that have reached their margin.
-    #: ``None`` where such graphs cost nothing, because the kernel leaves each one by itself.
-    stride: ClassVar[int | None] = None
     #: ``auto`` leaves larger graphs to PyTorch.
     max_auto_size: ClassVar[float] = math.inf
 
@@ -119,12 +120,24 @@ class Backend(ABC):
         """Tell whether ``auto`` should use this back end for the batch, and not PyTorch."""
         return batch.size <= self.max_auto_size
 
-    def put(self, array: np.ndarray) -> Array:
-        """Return a host array in this back end's form."""
-        return torch.from_numpy(array).to(self.device)
+    def stride(self, batch: GraphBatch) -> int | None:
+        """Say how many steps to take between two chances to drop the graphs that have reached their margin.
 
-    def take(self, array: Array, rows: np.ndarray) -> Array:
-        return array[self.put(rows)]
+        ``None`` where such graphs cost nothing, because the kernel leaves each one by itself.
+        """
+        return None
+
+    def put(self, *arrays: np.ndarray) -> list[Array]:
+        """Return host arrays in this back end's form."""
+        return upload(self.device, *arrays)
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return array[rows]
+
+    def select(self, arrays: list[Array], rows: np.ndarray) -> list[Array]:
+        """Return a copy of some rows of each array."""
+        (placed,) = self.put(rows)
+        return [self.take(array, placed) for array in arrays]
 
     def zeros_like(self, array: Array) -> Array:
         return torch.zeros_like(array)

@@ -37,6 +37,11 @@ class State(NamedTuple):
             factors, *kept, factors.new_zeros(count, 2, factors.size(2) // 2 + 1), numbers, given.new_zeros(count, 0)
         )
 
+    def outcome(self) -> Tensor:
+        """Return each graph's steps, whether it has stalled, and its objective."""
+        steps = self.numbers[:, STEPS]
+        return torch.stack([steps, self.numbers[:, IS_DONE], self.objectives.gather(1, steps.long()[:, None])[:, 0]])
+
 
 STEPS, IS_DONE, SCALE, RADIUS, LENGTH, NODES, CURVATURE, TO_BEAT = range(8)
 

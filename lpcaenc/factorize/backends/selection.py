@@ -13,7 +13,7 @@ import torch
 from lpcaenc.factorize.problem import Problem
 from lpcaenc.graphs import EdgeList, GraphBatch, GraphSet
 
-from .base import Backend, Descent, Steps
+from .base import MOST_NODES_IN_ONE_PROGRAM, Backend, Descent, Steps
 from .torch import TorchBackend
 
 
@@ -47,7 +47,7 @@ def check_backend(name: str, device: torch.device) -> None:
         raise ValueError(f"backend {name!r} needs a {_FUSED[name].device_type} device, but the device is '{device}'")
 
 
-def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend:
+def choose_backend(name: str, problem: Problem, device: torch.device, most_nodes: int = 0) -> Backend:
     is_forced = name != "auto"
     if not is_forced:
         name, fused = next(item for item in _FUSED.items() if item[1].device_type == device.type)
@@ -58,7 +58,11 @@ def choose_backend(name: str, problem: Problem, device: torch.device) -> Backend
     if lack := _FUSED[name].lacks(problem):
         raise ValueError(f"backend {name!r} {lack}. Use 'auto'")
     # These select which variant of a kernel is built.
-    if fault := _find_fault(name, device, min(problem.rank, 32), problem.margin is None, bool(problem.gamma)):
+    variant = min(problem.rank, 32), problem.margin is None, bool(problem.gamma)
+    fault = _find_fault(name, device, *variant, 40)
+    if not fault and name == "triton" and most_nodes > MOST_NODES_IN_ONE_PROGRAM:
+        fault = _find_fault(name, device, *variant, MOST_NODES_IN_ONE_PROGRAM + 1)
+    if fault:
         if is_forced:
             raise ValueError(f"the {name} kernel {fault}; backend 'torch' works everywhere")
         warnings.warn(f"the {name} kernel {fault}; using PyTorch instead", BackendWarning, stacklevel=2)
@@ -80,7 +84,7 @@ def trial_steps(
     shape = (len(batch), batch.size, 2 * problem.rank)
     # Moments from mid-solve: from zero, a first step is the bare sign of the gradient, which rounding can flip.
     lows = [-1.0] if problem.margin is None else [-1, -1, 0.5]
-    state = [backend.put(generator.uniform(low, 1, shape).astype(np.float32)) for low in lows]
+    state = backend.put(*(generator.uniform(low, 1, shape).astype(np.float32) for low in lows))
     if problem.margin is None:
         rule = Descent(count, 0.0, 1.0, 0.3, 4, 0.0, 1.0, 0.5, 0.4)
         report = backend.descend(batch, backend.prepare(batch), state[0], rule, np.full(len(batch), 1e30))
@@ -94,12 +98,14 @@ def trial_steps(
 
 
 @cache
-def _find_fault(name: str, device: torch.device, rank: int, converges: bool, has_similarity: bool) -> str | None:
+def _find_fault(
+    name: str, device: torch.device, rank: int, converges: bool, has_similarity: bool, size: int
+) -> str | None:
     problem = Problem(rank, gamma=0.5 * has_similarity, bound=1.0, margin=None if converges else 1.0)
     sizes = np.array([37, 5])
     edges = np.random.default_rng(0).integers(sizes, size=(2, 60, 2)).reshape(2, -1)
     graphs = GraphSet.from_edges(EdgeList(sizes, np.tile([0, 1], 60), *edges))
-    batch = GraphBatch(graphs, np.arange(2), 40)
+    batch = GraphBatch(graphs, np.arange(2), size)
     for reach in (math.inf,) if converges else (math.inf, 0.5):
         try:
             state, report = trial_steps(backend_class(name)(problem, device), batch, reach=reach)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lpcaenc.core.transfers import download
 from lpcaenc.factorize import objective, spreading, tiles
 from lpcaenc.factorize.objective import EVERYTHING
 from lpcaenc.factorize.ties import tie_gradient
@@ -21,9 +22,13 @@ class TorchBackend(Backend):
     """Its constants are the mask, each graph's γ, the stiffness of each node, and unless it is tiled, one tile."""
 
     name = "torch"
-    stride = 8
-    #: How many steps of a descent to take between two looks at which graphs have stalled.
-    look_every = 4
+
+    def stride(self, batch: GraphBatch) -> int | None:
+        return 8
+
+    def look_every(self, batch: GraphBatch) -> int:
+        """Say how many steps of a descent to take between two looks at which graphs have stalled."""
+        return 4 if self.device.type == "cpu" else 16
 
     def bytes_per_graph(self, size: int) -> int:
         height = size if size < tiles.TILED_FROM else tiles.TILED_FROM // 4
@@ -46,39 +51,46 @@ class TorchBackend(Backend):
         spreading.spread(batch, factors, rounds)
 
     def advance(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Report:
-        taken = state[0].new_zeros(len(batch))
-        for rate in steps.rates.tolist():
-            taken += self._adam_step(batch, constants, state, steps, rate)
+        taken = self._adam_steps(batch, constants, state, steps)
         value, wrong, least = self._measure(batch, constants, state[0])
-        return Report(*torch.stack([taken, value, wrong, least, least >= steps.stop_margin]).numpy(force=True))
+        return _report(taken, value, wrong, least, least >= steps.stop_margin)
 
     def descend(
         self, batch: GraphBatch, constants: list[Array], factors: Array, rule: Descent, to_beat: np.ndarray
     ) -> Report:
-        given = self.put(np.stack([batch.num_nodes, rule.curvature * edges_per_node(batch), to_beat], axis=1))
+        (given,) = self.put(np.stack([batch.num_nodes, rule.curvature * edges_per_node(batch), to_beat], axis=1))
         factors.clamp_(-self.problem.bound, self.problem.bound).mul_(constants[0][:, :, None])
         state = descent.State.start(factors.clone(), rule, given)
-        outcome = given.new_empty(3, len(batch))
+        outcome, all_steps = given.new_empty(3, len(batch)), range(rule.max_steps + 1)
         rows, active, held = torch.arange(len(batch), device=self.device), batch, constants
-        for first in range(0, rule.max_steps + 1, self.look_every):
-            state = state._replace(objectives=torch.nn.functional.pad(state.objectives, (0, self.look_every)))
-            for step in range(first, min(first + self.look_every, rule.max_steps + 1)):
-                self._descent_step(active, held, state, step, rule)
-            batch.report(share_done(step))
-            remaining = np.flatnonzero(state.numbers[:, descent.IS_DONE].numpy(force=True) == 0)
-            if len(remaining) <= 0.75 * len(active) or step == rule.max_steps:
-                factors[rows] = state.factors
-                outcome[:, rows] = torch.stack([*state.numbers[:, : descent.IS_DONE + 1].T, state.objectives[:, step]])
+        for first in all_steps[:: self.look_every(batch)]:
+            steps, remaining = all_steps[first : first + self.look_every(batch)], np.arange(0)
+            state = state._replace(objectives=torch.nn.functional.pad(state.objectives, (0, len(steps))))
+            self._descent_steps(active, held, state, steps, rule)
+            batch.report(share_done(first))
+            if steps.stop < all_steps.stop:
+                remaining = np.flatnonzero(download(state.numbers[:, descent.IS_DONE])[0] == 0)
+            if len(remaining) <= 0.75 * len(active):
+                factors[rows], outcome[:, rows] = state.factors, state.outcome()
                 if len(remaining) == 0:
                     break
-                kept, active = self.put(remaining), active[remaining]
-                rows, held, state = (
-                    rows[kept],
-                    [one[kept] for one in held],
-                    descent.State(*(one[kept] for one in state)),
-                )
-        (steps, is_done, value), (_, wrong, least) = outcome, self._measure(batch, constants, factors)
-        return Report(*torch.stack([steps, value, wrong, least, is_done]).numpy(force=True))
+                active, (rows, *kept) = active[remaining], self.select([rows, *held, *state], remaining)
+                held, state = kept[: len(held)], descent.State(*kept[len(held) :])
+        (taken, is_done, value), (_, wrong, least) = outcome, self._measure(batch, constants, factors)
+        return _report(taken, value, wrong, least, is_done)
+
+    def _adam_steps(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Tensor:
+        """Return how many steps each graph took."""
+        taken = state[0].new_zeros(len(batch))
+        for rate in steps.rates.tolist():
+            taken += self._adam_step(batch, constants, state, steps, rate)
+        return taken
+
+    def _descent_steps(
+        self, batch: GraphBatch, constants: list[Array], state: descent.State, steps: range, rule: Descent
+    ) -> None:
+        for step in steps:
+            self._descent_step(batch, constants, state, step, rule)
 
     def _adam_step(
         self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps, rate: float
@@ -136,3 +148,7 @@ class TorchBackend(Backend):
         for tile in tiles.build_tiles(batch, self.problem, self.device):
             batch.report(0)
             yield tile
+
+
+def _report(*fields: Tensor) -> Report:
+    return Report(*download(torch.stack(fields))[0])

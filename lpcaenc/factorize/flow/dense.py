@@ -29,7 +29,7 @@ def _products(flow: Flow) -> int:
 
 def dense_features(batch: GraphBatch, flow: Flow, device: torch.device) -> tuple[Tensor, Tensor]:
     """Return ``[graphs, size, width]``, and in float16 ``[graphs, size, size, channels]`` or ``[edges, channels]``."""
-    edges = batch.edges(device)
+    (settings,), edges = batch.upload(device, flow.biases_and_gammas(batch)), batch.edges(device)
     rows = (len(batch), batch.size, batch.size) if flow.all_pairs else (len(edges[0]),)
     links = torch.empty(*rows, flow.channels, dtype=torch.float16, device=device)
     columns: list[Tensor] = []
@@ -49,7 +49,7 @@ def dense_features(batch: GraphBatch, flow: Flow, device: torch.device) -> tuple
         columns.append(_squash(plane.diagonal(dim1=1, dim2=2), scale))
         next(channels).copy_(_squash(plane if flow.all_pairs else plane.flatten(end_dim=1)[edges], scale))
 
-    for left, right, logits in _descend(batch, flow, edges, device, tick):
+    for left, right, logits in _descend(batch, flow, settings, tick):
         gram = _add_product(_product(left, left.mT, tick), right, right.mT, tick)
         keep_squashed(logits, SCALES[0])
         keep_squashed(gram, SCALES[1])
@@ -67,14 +67,12 @@ def dense_features(batch: GraphBatch, flow: Flow, device: torch.device) -> tuple
     return torch.stack(columns, dim=2), links
 
 
-def _descend(
-    batch: GraphBatch, flow: Flow, edges: tuple[Tensor, Tensor], device: torch.device, tick: Tick
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+def _descend(batch: GraphBatch, flow: Flow, settings: Tensor, tick: Tick) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Yield L, R and Z at each snapshot."""
     if not flow.snapshots:
         return
-    bias, gamma = torch.from_numpy(flow.biases_and_gammas(batch)).to(device)[:, :, None, None]
-    mask = batch.mask(device).float()
+    bias, gamma = settings[:, :, None, None]
+    mask, edges = batch.mask(settings.device).float(), batch.edges(settings.device)
     left = torch.diag_embed(mask)
     right, logits, left_velocity, right_velocity = (torch.zeros_like(left) for _ in range(4))
     for step in range(1, flow.snapshots[-1] + 1):
@@ -110,7 +108,13 @@ def _resistance(batch: GraphBatch, device: torch.device) -> tuple[Tensor, Tensor
     matrix = adjacency.double().neg_()
     matrix.diagonal(dim1=1, dim2=2).add_(LEAK - matrix.sum(2))
     matrix = torch.linalg.cholesky_ex(matrix).L  # It cannot fail, and a check would wait for the device.
-    matrix = torch.cholesky_inverse(matrix)
+    if matrix.is_cpu:
+        matrix = torch.cholesky_inverse(matrix)
+    else:  # There, cholesky_inverse waits for the device.
+        matrix = torch.linalg.solve_triangular(
+            matrix, torch.eye(batch.size, dtype=matrix.dtype, device=device), upper=False
+        )
+        matrix = matrix.mT @ matrix
     own = matrix.diagonal(dim1=1, dim2=2).clone()
     distance = matrix.mul_(-2).add_(own[:, :, None]).add_(own[:, None]).float().contiguous()
     return distance, (1 - distance).mul_(RING).mul_(adjacency)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lpcaenc.core.transfers import download
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from . import dense
@@ -25,12 +26,12 @@ def flow_features(graphs: GraphSet, flow: Flow, run: Run) -> tuple[np.ndarray, n
         if batch.size <= most_fused:
             _write_fused(batch, flow, link_ptr, nodes, links)
             return
-        of_nodes, of_links = dense.dense_features(batch, flow, run.device)
+        of_nodes, of_links = download(*dense.dense_features(batch, flow, run.device))
         batch.write_nodes(nodes, of_nodes)
         if flow.all_pairs:
             batch.write_pairs(links, of_links)
         else:
-            links[batch.edge_rows] = of_links.numpy(force=True)
+            links[batch.edge_rows] = of_links
 
     def bytes_per_graph(size: int) -> int:
         # The kernel's scratch serves one graph after another, so only what it writes grows with the batch.
@@ -50,16 +51,21 @@ def flow_pairs(graphs: GraphSet, flow: Flow, run: Run) -> Tensor:
 
 
 def dense_pairs(graphs: GraphSet, flow: Flow, run: Run) -> Tensor:
-    pairs = torch.empty(int(graphs.pair_ptr[-1]), flow.channels, dtype=torch.float16, device=run.device)
-    of_graphs = pairs.split((graphs.num_nodes**2).tolist())
+    total = int(graphs.pair_ptr[-1])
+    pairs = torch.empty(total + 1, flow.channels, dtype=torch.float16, device=run.device)
 
     def work(batch: GraphBatch) -> None:
-        padded = dense.dense_features(batch, flow, run.device)[1]
-        for graph, n, values in zip(batch.indices, batch.num_nodes, padded, strict=True):
-            of_graphs[graph].view(n, n, -1).copy_(values[:n, :n])
+        padded, mask = dense.dense_features(batch, flow, run.device)[1], batch.mask(run.device)
+        (starts,), nodes = (
+            batch.upload(run.device, graphs.pair_ptr[batch.indices]),
+            torch.arange(batch.size, device=run.device),
+        )
+        rows = (starts[:, None] + nodes * mask.sum(1, keepdim=True))[:, :, None] + nodes
+        # The padding goes to a spare row, since selecting would wait for a GPU.
+        pairs[rows.where(mask[:, :, None] & mask[:, None], total)] = padded
 
     map_batches(graphs, work, run, bytes_per_graph=lambda size: dense_bytes(flow, size))
-    return pairs
+    return pairs[:total]
 
 
 def dense_bytes(flow: Flow, size: int) -> int:

@@ -30,6 +30,7 @@ class Course(NamedTuple):
         members: A mask over the batch.
         cycles: They are numbered from ``first_number``, which picks their noise.
         competes: Whether an earlier course's outcome stays unless this one beats it.
+        is_inspected: Whether the plan reads the factors afterwards. Otherwise they stay on the device.
         gives_up: Takes the graphs, their best objective before a cycle, and its report.
     """
 
@@ -37,8 +38,9 @@ class Course(NamedTuple):
     cycles: Sequence[Cycle]
     first_number: int = 0
     competes: bool = False
+    is_inspected: bool = False
     gives_up: Callable[[GraphBatch, np.ndarray, Report], np.ndarray | bool] = lambda batch, before, report: False
 
 
-#: Yields the courses for a batch. Each time it goes on, the solution holds the outcome so far.
+#: Yields the courses for a batch. Each time it goes on, the solution holds the statistics so far.
 Plan: TypeAlias = Callable[[Backend, GraphBatch, Solution], Iterator[Course]]

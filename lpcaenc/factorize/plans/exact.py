@@ -31,13 +31,13 @@ def find_exact(
 
     def from_above(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
         assert above is not None
-        return backend.put(_without_weakest(batch.read_nodes(above, torch.device("cpu")).numpy()))
+        return backend.put(_without_weakest(batch.read_nodes(above, torch.device("cpu")).numpy()))[0]
 
     members, fewest = np.ones(len(batch), dtype=bool), np.full(len(batch), np.inf)
     for attempt in range(0 if above is None else -1, tries):
         first, *later = _stages(backend.problem, batch.size, attempt)
         start = from_above if attempt < 0 else starts.from_density
-        yield Course(members, [first._replace(start=start, growth=1.0), *later], max(attempt, 0))
+        yield Course(members, [first._replace(start=start, growth=1.0), *later], max(attempt, 0), is_inspected=True)
         if len(claimed := batch[members & (solution.wrong[batch.indices] == 0)]):
             proof = claimed.read_nodes(solution.factors, backend.device)
             solution.wrong[claimed.indices] = wrong_entries(claimed, proof, 0.0, backend.problem.diagonal)

@@ -51,14 +51,15 @@ def with_large_means(backend: Backend, batch: GraphBatch, seed: int, cycle: int)
     means[:, 0] = 0
     if rank == 2:  # There is no pair, so L alone gets a mean.
         means[0, 1] = 0.5 * backend.problem.bound
-    factors *= backend.put(np.where(means, 0.3, 1).astype(np.float32).ravel())
-    factors += backend.put(means.astype(np.float32).ravel())
+    shrinking, shift = backend.put(*(row.astype(np.float32).ravel() for row in (np.where(means, 0.3, 1), means)))
+    factors *= shrinking
+    factors += shift
     return factors
 
 
 def from_neighbours(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
     """Return large factors that are alike across each edge, under a bias of −16 that keeps most other pairs apart."""
-    rank, noise = backend.problem.rank, _noise(backend, batch, seed, cycle)
+    rank, (noise,) = backend.problem.rank, _noise(backend, batch, seed, cycle)
     factors = (noise * GRID).round()
     factors[:, :, 0] = 0
     backend.spread(batch, factors, 3)
@@ -77,21 +78,26 @@ def _log_odds(batch: GraphBatch) -> np.ndarray:
 def _biased_noise(
     backend: Backend, batch: GraphBatch, seed: int, cycle: int, size: float, left: np.ndarray, right: np.ndarray
 ) -> Array:
-    problem, factors = backend.problem, _noise(backend, batch, seed, cycle)
+    problem = backend.problem
+    factors, biases = _noise(backend, batch, seed, cycle, np.array([left, right], dtype=np.float32)[:, :, None])
     factors *= size * problem.rank_scale**0.5 * problem.bound_scale
-    for column, bias in ((0, left), (problem.rank, right)):
+    for column, bias in zip((0, problem.rank), biases, strict=True):
         if not problem.ridge:
             factors[:, :, column] *= 0.3
-        factors[:, :, column] += backend.put(bias.astype(np.float32)[:, None])
+        factors[:, :, column] += bias
     return factors
 
 
-def _noise(backend: Backend, batch: GraphBatch, seed: int, cycle: int) -> Array:
-    """Return for each graph a window of one seeded table in ±1, at an offset that its own structure picks."""
+def _noise(backend: Backend, batch: GraphBatch, seed: int, cycle: int, *others: np.ndarray) -> list[Array]:
+    """Return for each graph a window of one seeded table in ±1, at an offset that its own structure picks.
+
+    Any ``others`` follow it, in the back end's form. They share its upload.
+    """
     graphs = batch.graphs
     keys = graphs.target_sums[batch.indices] * 31 + graphs.num_edges[batch.indices] * 7 + batch.num_nodes * 131
     table = _noise_table(backend.problem.rank, seed, cycle, 2 ** math.ceil(math.log2(_OFFSETS + batch.size)))
-    return backend.take(backend.put(table), keys[:, None] % _OFFSETS + np.arange(batch.size))
+    placed, firsts, window, *rest = backend.put(table, keys[:, None] % _OFFSETS, np.arange(batch.size), *others)
+    return [backend.take(placed, firsts + window), *rest]
 
 
 @lru_cache(maxsize=8)

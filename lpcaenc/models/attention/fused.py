@@ -31,7 +31,7 @@ class FusedAttention(PairLayout):
         self._offsets = (np.append(starts(sizes), len(self.graph)), starts(vectors), starts(tiles))
         graph, (tile, lane) = self.graph[:, None], np.divmod(self.position[:, None], LANES)
         first_vector = starts(vectors)[graph] + (np.arange(heads) * tiles[graph] + tile) * sizes[graph]
-        self.row_starts = first_vector * LANES + lane
+        self._place(first_vector * LANES + lane)
 
     @torch.compiler.disable
     def attend(self, projections: Tensor, bias: Tensor | None, dropout: float = 0.0, clipped: bool = False) -> Tensor:

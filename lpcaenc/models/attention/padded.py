@@ -6,12 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from lpcaenc.models.attention.pair_layout import CLIP_BOUND, CLIP_EPSILON, PairLayout, starts
 
 # What one more group costs, in padded node pairs: an estimate from a GPU's launch overhead.
 GROUP_COST = 1_000_000
 CPU_GROUP_COST = 10_000
+# A GPU's attention kernels pad the rows of a bias to a multiple of this anyway, and fewer shapes reuse more memory.
+_GPU_QUANTUM = 8
+# cuDNN's kernel is left out, as it plans anew for each shape.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def group_sizes(sizes: np.ndarray, group_cost: int) -> np.ndarray:
@@ -44,7 +49,8 @@ class PaddedAttention(PairLayout):
         super().__init__(sizes, heads, device)
         self._log = log  # gets the weights of each call
         occupied = np.maximum(sizes, 1)  # An empty graph keeps one key, because a softmax over no keys is NaN.
-        group_size = group_sizes(occupied, group_cost)
+        quantum = 1 if device.type == "cpu" else _GPU_QUANTUM
+        group_size = group_sizes(-(-occupied // quantum) * quantum, group_cost)
         group = np.searchsorted(group_size, occupied)
         counts, padded, order = np.bincount(group), group_size[group], np.argsort(group, kind="stable")
 
@@ -53,12 +59,12 @@ class PaddedAttention(PairLayout):
 
         size = padded[self.graph, None]
         row = np.arange(heads) * size + self.position[:, None]
-        self.row_starts = first_in_groups(heads * padded**2)[:, None] + row * size
+        row_starts = first_in_groups(heads * padded**2)[:, None] + row * size
         self._bias_lengths = (counts * heads * group_size**2).tolist()
         self.bias_length = sum(self._bias_lengths)
         self._node_lengths = (counts * group_size).tolist()
-        self._node_slots = self.upload(first_in_groups(padded) + self.position)
-        grouped_sizes = self.upload(occupied[order]).view(-1, 1, 1, 1).split(counts.tolist())
+        self._node_slots, ordered = self._place(row_starts, first_in_groups(padded) + self.position, occupied[order])
+        grouped_sizes = ordered.view(-1, 1, 1, 1).split(counts.tolist())
         self._real_keys = [
             torch.arange(n, device=device) < of_group for n, of_group in zip(group_size, grouped_sizes, strict=True)
         ]
@@ -71,7 +77,8 @@ class PaddedAttention(PairLayout):
             if self._log is not None:
                 return self._apply(_logits(query, key, term).where(real, -torch.inf).softmax(-1), value, dropout)
             mask = real if term is None else term.to(query.dtype).where(real, -torch.inf)
-            return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
+            with sdpa_kernel(_KERNELS):
+                return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
 
         return self._by_group(attend_group, projections, 3, bias)
 

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lpcaenc.core.transfers import upload
+
 CLIP_BOUND = 5.0
 CLIP_EPSILON = 1e-6
 
@@ -20,7 +22,6 @@ class PairLayout(ABC):
     The bias of query i, key j and head h is at ``row_starts[i, h] + key_stride * (position of j in its graph)``.
     """
 
-    row_starts: np.ndarray
     key_stride: int
     bias_length: int
 
@@ -44,16 +45,18 @@ class PairLayout(ABC):
     @torch.compiler.disable
     def edge_slots(self, edge_index: Tensor) -> Tensor:
         """The slots of [edges, heads] values. Along an edge j → i, node i is the query and j the key."""
-        rows, columns = self.upload(self.row_starts), self.upload(self.position * self.key_stride)
-        return (rows.index_select(0, edge_index[1]) + columns.index_select(0, edge_index[0]).unsqueeze(1)).flatten()
+        columns = (self._positions * self.key_stride).index_select(0, edge_index[0])
+        return (self._row_starts.index_select(0, edge_index[1]) + columns.unsqueeze(1)).flatten()
 
     def pair_slots(self) -> Tensor:
         """The slots of [pairs, heads] values that list each graph's n² pairs, query by query."""
-        lengths = self.sizes[self.graph]
-        total = int(lengths.sum())
-        shifts = self.upload(self.row_starts - self.key_stride * starts(lengths)[:, None])
-        shifts = shifts.repeat_interleave(self.upload(lengths), dim=0, output_size=total)
+        total, lengths = int(self.sizes @ self.sizes), self._partners
+        shifts = self._row_starts - self.key_stride * (lengths.cumsum(0) - lengths)[:, None]
+        shifts = shifts.repeat_interleave(lengths, dim=0, output_size=total)
         return (shifts + self.key_stride * torch.arange(total, device=self.device).unsqueeze(1)).flatten()
 
-    def upload(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+    def _place(self, row_starts: np.ndarray, *own: np.ndarray) -> list[Tensor]:
+        """Complete the layout, and take it to the device in one copy with a subclass's own arrays."""
+        placed = upload(self.device, row_starts, self.position, self.sizes[self.graph], *own)
+        self._row_starts, self._positions, self._partners, *others = placed
+        return others

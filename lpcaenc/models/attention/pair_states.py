@@ -10,9 +10,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 from torch_geometric.utils import scatter
 
-from lpcaenc.core.devices import upload
 from lpcaenc.core.ragged import offsets
 from lpcaenc.core.simd.vectors import LANES
+from lpcaenc.core.transfers import upload
 from lpcaenc.models.attention import pair_state_kernel
 from lpcaenc.models.attention.fused import lane_bits, launch_on_graphs
 from lpcaenc.models.attention.pair_layout import CLIP_BOUND, starts
@@ -25,9 +25,9 @@ class AllPairs:
     def __init__(self, sizes: np.ndarray, heads: int, device: torch.device, log: list[Tensor] | None = None) -> None:
         self.sizes, self.heads, self.device, self.count = sizes, heads, device, int(sizes @ sizes)
         self._log = log  # gets the weights of each call on a lone graph
-        self._partners = np.repeat(sizes, sizes)
+        partners = np.repeat(sizes, sizes)
         # The pair of query i and key j is at shift[i] + j.
-        self._shift = upload(starts(self._partners) - np.repeat(starts(sizes), sizes), device)
+        self._shift, self._partners = upload(device, starts(partners) - np.repeat(starts(sizes), sizes), partners)
 
     def of_edges(self, edge_index: Tensor) -> Tensor:
         """The pair of each edge. Along an edge j → i, node i is the query and j the key."""
@@ -50,7 +50,7 @@ class AllPairs:
 
     @cached_property
     def _nodes(self) -> tuple[Tensor, Tensor]:
-        queries = torch.repeat_interleave(upload(self._partners, self.device), output_size=self.count)
+        queries = torch.repeat_interleave(self._partners, output_size=self.count)
         return queries, torch.arange(self.count, device=self.device) - self._shift.index_select(0, queries)
 
     def _attend_in_torch(

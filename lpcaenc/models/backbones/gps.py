@@ -12,12 +12,13 @@ from lpcaenc.models.inputs.encoders import EdgeEncoder, Inputs, NodeEncoder
 from lpcaenc.models.layers.blocks import batch_norm, feed_forward
 from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
+from lpcaenc.models.layers.sums import WideSum
 
 
 class _ResidualGINE(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.conv = GINEConv(feed_forward(width, width))
+        self.conv = GINEConv(feed_forward(width, width), aggr=WideSum())
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.utils import degree, scatter
+from torch_geometric.utils import degree
 
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.attention.padded import PaddedAttention
@@ -15,6 +15,7 @@ from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import Inputs, NodeEncoder, required
 from lpcaenc.models.layers.blocks import batch_norm, feed_forward
 from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.sums import summed
 from lpcaenc.results.pairs import checked_pairs
 
 
@@ -157,8 +158,8 @@ class _NeighbourAttention(nn.Module):
         query, key, value = self.projections(h).unflatten(1, (3, self.heads, -1)).unbind(1)
         logits = torch.linalg.vecdot(query.index_select(0, target), key.index_select(0, source)) * query.size(2) ** -0.5
         weights = (logits + bias).clamp(-CLIP_BOUND, CLIP_BOUND).exp()[:, :, None]
-        attended = scatter(weights * value.index_select(0, source), target, dim_size=len(h))
-        return self.output((attended / (scatter(weights, target, dim_size=len(h)) + CLIP_EPSILON)).flatten(1))
+        attended = summed(weights * value.index_select(0, source), target, len(h))
+        return self.output((attended / (summed(weights, target, len(h)) + CLIP_EPSILON)).flatten(1))
 
 
 class NeighbourTransformer(_Stack):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from torch import Tensor, nn
+from torch.nn import functional
 from torch_geometric.data import Data
 from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, LGConv
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.heads import Readout
@@ -14,6 +15,8 @@ from lpcaenc.models.inputs.encoders import NO_FEATURES, EdgeEncoder, Inputs, Nod
 from lpcaenc.models.layers.blocks import batch_norm, mlp
 from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
+from lpcaenc.models.layers.loops import gat_edges, gcn_edges
+from lpcaenc.models.layers.sums import WideSum
 
 
 class _ResidualLayer(nn.Module):
@@ -24,8 +27,16 @@ class _ResidualLayer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        update = self.conv(h, edge_index) if edges is None else self.conv(h, edge_index, edges)
-        return h + self.dropout(self.norm(update).relu_()), edges
+        return h + self.dropout(self.norm(self._convolve(h, edge_index, edges)).relu_()), edges
+
+    def _convolve(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> Tensor:
+        return self.conv(h, edge_index) if edges is None else self.conv(h, edge_index, edges)
+
+
+class _GATLayer(_ResidualLayer):
+    def _convolve(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> Tensor:
+        assert edges is not None
+        return self.conv(functional.pad(h, (0, 0, 0, 1)), *gat_edges(edge_index, edges, len(h)))[:-1]
 
 
 class _PlainGCNLayer(nn.Module):
@@ -33,11 +44,12 @@ class _PlainGCNLayer(nn.Module):
 
     def __init__(self, width: int, dropout: float, is_first: bool, is_last: bool) -> None:
         super().__init__()
-        self.conv = LGConv(normalize=False) if is_first or is_last else GCNConv(width, width, normalize=False)
+        conv = LGConv if is_first or is_last else partial(GCNConv, width, width)
+        self.conv = conv(normalize=False, aggr=WideSum())
         self.after = nn.Identity() if is_last else nn.Sequential(nn.ReLU(), Dropout(dropout))
 
     def forward(self, h: Tensor, edge_index: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return self.after(self.conv(h, *gcn_norm(edge_index, weights, len(h), dtype=h.dtype))), weights
+        return self.after(self.conv(h, edge_index, weights)), weights
 
 
 class MPNN(nn.Module):
@@ -81,10 +93,10 @@ class MPNN(nn.Module):
         super().__init__()
         has_pairs = inputs.encoding_channels > 0
         convs: dict[str, Callable[[], nn.Module]] = {
-            "gcn": lambda: GCNConv(width, width),
-            "gin": lambda: (GINEConv if has_pairs else GINConv)(mlp(width, 2 * width, width)),
-            "gine": lambda: GINEConv(mlp(width, 2 * width, width)),
-            "gat": lambda: GATConv(width, width // heads, heads, edge_dim=width),
+            "gcn": lambda: GCNConv(width, width, normalize=False, aggr=WideSum()),
+            "gin": lambda: (GINEConv if has_pairs else GINConv)(mlp(width, 2 * width, width), aggr=WideSum()),
+            "gine": lambda: GINEConv(mlp(width, 2 * width, width), aggr=WideSum()),
+            "gat": lambda: GATConv(width, width // heads, heads, edge_dim=width, add_self_loops=False, aggr=WideSum()),
         }
         check_choice("conv", conv, [*convs, "gatedgcn"])
         check_integers(1, num_layers=num_layers)
@@ -110,14 +122,20 @@ class MPNN(nn.Module):
                 return GatedGCNLayer(width, dropout, update_edges=not is_last)
             if plain:
                 return _PlainGCNLayer(width, dropout, depth == 0, is_last)
-            return _ResidualLayer(convs[conv](), width, dropout)
+            return (_GATLayer if conv == "gat" else _ResidualLayer)(convs[conv](), width, dropout)
 
+        self.is_gcn = conv == "gcn"
         self.layers = nn.ModuleList(map(layer, range(num_layers)))
         self.readout = Readout(width, num_outputs, pooling, head)
 
     def forward(self, batch: Data) -> Tensor:
         h = self.node_encoder(batch)
         edges = None if self.edge_encoder is None else self.edge_encoder(batch)
+        edge_index = batch.edge_index
+        if self.is_gcn:
+            edge_index, edges = gcn_edges(
+                edge_index, h.new_ones(edge_index.size(1)) if edges is None else edges, len(h)
+            )
         for layer in self.layers:
-            h, edges = layer(h, batch.edge_index, edges)
+            h, edges = layer(h, edge_index, edges)
         return self.readout(h, batch)

@@ -1,10 +1,10 @@
 """The GatedGCN layer. PyG's ``ResGatedGraphConv`` neither normalises its gates nor updates the edges."""
 
 from torch import Tensor, nn
-from torch_geometric.utils import scatter
 
 from lpcaenc.models.layers.blocks import batch_norm
 from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.sums import summed
 
 
 class GatedGCNLayer(nn.Module):
@@ -28,8 +28,8 @@ class GatedGCNLayer(nn.Module):
         logits += self.target_gate(h).index_select(0, target)
         logits += self.source_gate(h).index_select(0, source)
         gates = logits.sigmoid()
-        messages = scatter(gates * self.message(h).index_select(0, source), target, dim_size=len(h))
-        update = self.own(h) + messages / (scatter(gates, target, dim_size=len(h)) + 1e-6)
+        messages = summed(gates * self.message(h).index_select(0, source), target, len(h))
+        update = self.own(h) + messages / (summed(gates, target, len(h)) + 1e-6)
         if self.edge_norm is not None:
             edges = edges + self.dropout(self.edge_norm(logits).relu_())
         return h + self.dropout(self.node_norm(update).relu_()), edges

@@ -42,10 +42,10 @@ class NumbaBackend(Backend):
             return sharing.sum() <= _MOST_SHARED_PAIRS
         return super().suits(batch)
 
-    def put(self, array: np.ndarray) -> Array:
-        return array
+    def put(self, *arrays: np.ndarray) -> list[Array]:
+        return list(arrays)
 
-    def take(self, array: Array, rows: np.ndarray) -> Array:
+    def take(self, array: Array, rows: Array) -> Array:
         return array.take(rows, axis=0)
 
     def zeros_like(self, array: Array) -> Array:

@@ -1,5 +1,6 @@
-"""The fused CUDA back end. It keeps the loops of the PyTorch one, and replaces each step."""
+"""The fused CUDA back end. It keeps the loops of the PyTorch one, and replaces the steps."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,14 +8,17 @@ import triton
 from torch import Tensor
 
 from lpcaenc.factorize import objective, tiles
-from lpcaenc.factorize.backends.base import Array, Descent, Steps
+from lpcaenc.factorize.backends.base import MOST_NODES_IN_ONE_PROGRAM, Array, Descent, Steps
 from lpcaenc.factorize.backends.descent import State
 from lpcaenc.factorize.backends.torch import TorchBackend
 from lpcaenc.graphs import GraphBatch
 
-from .adam import adam_blocks
+from .adam import advance_graphs
 from .blocks import measure_blocks
-from .descent import evaluate_blocks, update_graphs
+from .descent import descend_graphs
+
+_MOST_STEPS_IN_ONE_LAUNCH = 8192
+_STREAMS = 4
 
 
 def launch_settings(rank: int) -> dict[str, Any]:
@@ -34,11 +38,22 @@ class TritonBackend(TorchBackend):
     """Its constants are the mask, the node counts, the stiffness, S beside Sᵀ, and with a γ, 2γΛ."""
 
     name = "triton"
-    look_every = 16
     max_auto_size = 32_768  # It stores 6 bytes for each pair.
 
+    @property
+    def threads(self) -> int:
+        """A batch ends with its slowest graph, and meanwhile other batches can fill the GPU."""
+        return _STREAMS if self.device.type == "cuda" else 1
+
+    def stride(self, batch: GraphBatch) -> int | None:
+        return None if batch.size <= MOST_NODES_IN_ONE_PROGRAM else super().stride(batch)
+
+    def look_every(self, batch: GraphBatch) -> int:
+        return _MOST_STEPS_IN_ONE_LAUNCH if batch.size <= MOST_NODES_IN_ONE_PROGRAM else super().look_every(batch)
+
     def bytes_per_graph(self, size: int) -> int:
-        return size * (6 * size + 16 * min(size, tiles.TILED_FROM) + 128 * self.problem.rank)
+        objectives = 8 * min(self.problem.max_steps, _MOST_STEPS_IN_ONE_LAUNCH)
+        return size * (6 * size + 16 * min(size, tiles.TILED_FROM) + 128 * self.problem.rank) + objectives
 
     def prepare(self, batch: GraphBatch) -> list[Array]:
         problem, mask, size = self.problem, batch.mask(self.device), batch.size
@@ -55,30 +70,34 @@ class TritonBackend(TorchBackend):
         laplacian *= 2 * objective.similarity_weights(degrees, mask, problem.gamma, problem.is_scaled)[:, None, None]
         return [mask, mask.sum(1), degrees.expand_as(mask).contiguous(), signs, laplacian]
 
-    def _adam_step(
-        self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps, rate: float
-    ) -> Tensor:
-        moved, is_short = torch.empty_like(state[0]), torch.zeros_like(constants[1], dtype=torch.bool)
-        self._launch(
-            adam_blocks, self._grid(batch), constants[1], constants[3], *state, moved, is_short, batch.size,
-            self.problem.rank, rate, steps.beta1, steps.beta2, steps.epsilon, steps.stop_margin, steps.floor,
-            steps.bound,
+    def _adam_steps(self, batch: GraphBatch, constants: list[Array], state: list[Array], steps: Steps) -> Tensor:
+        (rates,), found = self.put(steps.rates), torch.empty_like(state[0])
+        least, taken = found.new_empty(self._grid(batch)), found.new_zeros(len(batch), dtype=torch.int32)
+        self._take_steps(
+            advance_graphs, batch, range(len(rates)), constants[1], constants[3], *state, found, least, taken, rates,
+            steps.beta1, steps.beta2, steps.epsilon, steps.stop_margin, steps.floor, steps.bound,
         )  # fmt: skip
-        torch.where(is_short[:, None, None], moved, state[0], out=state[0])
-        return is_short
+        return taken
 
-    def _descent_step(self, batch: GraphBatch, constants: list[Array], state: State, step: int, rule: Descent) -> None:
-        problem, grid, (_, _, stiffness, signs, laplacian) = self.problem, self._grid(batch), constants
-        found, values = torch.empty_like(state.trial), state.numbers.new_empty(grid)
-        self._launch(
-            evaluate_blocks, grid, state.numbers, signs, laplacian, state.moments, state.trial, found, values,
-            batch.size, problem.rank, HAS_SIMILARITY=bool(problem.gamma),
+    def _descent_steps(
+        self, batch: GraphBatch, constants: list[Array], state: State, steps: range, rule: Descent
+    ) -> None:
+        found, values = torch.empty_like(state.trial), state.numbers.new_empty(self._grid(batch))
+        self._take_steps(
+            descend_graphs, batch, steps, *state, found, values, *constants[2:], state.objectives.size(1), rule.window,
+            rule.least_window, rule.tolerance, rule.least_objective, rule.hope, rule.radius, rule.shrink,
+            self.problem.bound, HAS_SIMILARITY=bool(self.problem.gamma),
         )  # fmt: skip
-        self._launch(
-            update_graphs, grid[:1], *state, found, values, stiffness, batch.size, problem.rank, grid[1], step,
-            rule.window_at(step), state.objectives.size(1), rule.tolerance, rule.least_objective, rule.hope,
-            rule.radius, rule.shrink, problem.bound,
-        )  # fmt: skip
+
+    def _take_steps(self, kernel: Any, batch: GraphBatch, steps: range, *arguments: Any, **options: Any) -> None:
+        graphs, blocks = self._grid(batch)
+        launch = partial(self._launch, kernel, size=batch.size, rank=self.problem.rank, **options)
+        if batch.size <= MOST_NODES_IN_ONE_PROGRAM:
+            launch((graphs, 1), *arguments, first=steps.start, end=steps.stop, EVALUATES=True, UPDATES=True)
+            return
+        for step in steps:
+            launch((graphs, blocks), *arguments, first=step, end=step + 1, EVALUATES=True, UPDATES=False)
+            launch((graphs, 1), *arguments, first=step, end=step + 1, EVALUATES=False, UPDATES=True)
 
     def _measure(self, batch: GraphBatch, constants: list[Array], factors: Tensor) -> Tensor:
         grid = self._grid(batch)

@@ -28,6 +28,20 @@ def load_rows(
 
 
 @triton.jit
+def factor_cells(
+    row: tl.tensor, n: tl.tensor, rank: tl.tensor, ROWS: tl.constexpr, WIDTH: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """Return where the tile from this row on lies in a graph's factors, and which of its cells exist."""
+    i, own = row + tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)[None, :]
+    return i * 2 * rank + own, (i < n) & (own < 2 * rank)
+
+
+@triton.jit
+def load_cells(matrix: tl.tensor, cells: tl.tensor, is_cell: tl.tensor) -> tl.tensor:
+    return tl.load(matrix + cells, is_cell, other=0.0)
+
+
+@triton.jit
 def _softplus(margins: tl.tensor, signs: tl.tensor) -> tl.tensor:
     decay = tl.exp(-tl.abs(margins))
     # 1 + decay rounds small losses away, and a solved graph has nothing else.

@@ -1,6 +1,7 @@
-"""The fused form of :mod:`lpcaenc.factorize.backends.descent`, in two launches for each step.
+"""The fused form of :mod:`lpcaenc.factorize.backends.descent`.
 
-The n² work has a program for each block of nodes. The update, which is n work, has one for each graph.
+A step has two parts. The evaluation is n² work, which the programs of a graph share by blocks of nodes. The update is
+n work for one program.
 """
 
 import triton
@@ -8,7 +9,7 @@ import triton.language as tl
 
 from lpcaenc.factorize.backends import base, descent
 
-from .blocks import COLUMNS, dot, load_rows, logistic_block
+from .blocks import COLUMNS, dot, factor_cells, load_cells, load_rows, logistic_block
 
 LEAST_CURVATURE = tl.constexpr(base.LEAST_CURVATURE)
 LEAST_RADIUS = tl.constexpr(base.LEAST_RADIUS)
@@ -17,29 +18,72 @@ REFRESH_EVERY = tl.constexpr(base.REFRESH_EVERY)
 STEPS, IS_DONE, SCALE, RADIUS, LENGTH, NODES, CURVATURE, TO_BEAT = map(tl.constexpr, range(descent.TO_BEAT + 1))
 
 
-@triton.jit(do_not_specialize=["size", "rank"])
-def evaluate_blocks(
-    numbers: tl.tensor,  # [graphs, 8]
+@triton.jit(do_not_specialize=["room", "least_window", "size", "rank", "first", "end"])
+def descend_graphs(
+    trial: tl.tensor,  # The state's tensors come first, in its order.
+    factors: tl.tensor,
+    gradient: tl.tensor,
+    moves: tl.tensor,
+    changes: tl.tensor,
+    inverse_curvatures: tl.tensor,
+    moments: tl.tensor,
+    numbers: tl.tensor,
+    objectives: tl.tensor,  # [graphs, room]
+    found: tl.tensor,  # the gradient at the trial point, and then scratch for the direction
+    values: tl.tensor,  # [graphs, blocks] float64: the objective at the trial point
+    stiffness: tl.tensor,  # [graphs, size]
     signs: tl.tensor,  # [graphs, 2, size, size]
     laplacian: tl.tensor,  # [graphs, size, size], times 2γ
-    moments: tl.tensor,  # [graphs, 2, rank + 1]
-    trial: tl.tensor,  # [graphs, size, 2 · rank], as is the next
-    gradient: tl.tensor,
-    values: tl.tensor,  # [graphs, blocks] float64
+    room: tl.int32,
+    window_share: tl.float32,
+    least_window: tl.int32,
+    tolerance: tl.float32,
+    least_objective: tl.float32,
+    hope: tl.float32,
+    most_radius: tl.float32,
+    shrink: tl.float32,
+    bound: tl.float32,
     size: tl.int32,
     rank: tl.int32,
+    first: tl.int32,
+    end: tl.int32,
     HAS_SIMILARITY: tl.constexpr,
+    EVALUATES: tl.constexpr,
+    UPDATES: tl.constexpr,
     ROWS: tl.constexpr,
     WIDTH: tl.constexpr,
 ) -> None:
-    graph, block = tl.program_id(0).to(tl.int64), tl.program_id(1)
-    if tl.load(numbers + graph * 8 + IS_DONE) != 0:
-        return
-    n, i, own = (
-        tl.load(numbers + graph * 8 + NODES).to(tl.int32),
-        block * ROWS + tl.arange(0, ROWS),
-        tl.arange(0, WIDTH),
-    )
+    graph, step, blocks = tl.program_id(0).to(tl.int64), first, tl.cdiv(size, ROWS)
+    # Addresses that were hoisted out of this loop would double the registers.
+    while tl.condition((step < end) & (tl.load(numbers + graph * 8 + IS_DONE) == 0), disable_licm=True):
+        if EVALUATES:
+            for block in tl.range(tl.program_id(1), blocks, tl.num_programs(1), disable_licm=True):
+                value = _evaluate(
+                    graph, block, numbers, signs, laplacian, moments, trial, found, size, rank, HAS_SIMILARITY, ROWS,
+                    WIDTH,
+                )  # fmt: skip
+                tl.store(values + graph * blocks + block, value)
+        tl.debug_barrier()
+        if UPDATES:
+            _update(
+                graph, trial, factors, gradient, moves, changes, inverse_curvatures, moments, numbers + graph * 8,
+                objectives + graph * room, found, values, stiffness, size, rank, blocks, step,
+                tl.maximum(least_window, (step * window_share).to(tl.int32)), tolerance, least_objective, hope,
+                most_radius, shrink, bound, ROWS, WIDTH,
+            )  # fmt: skip
+        tl.debug_barrier()
+        step += 1
+
+
+@triton.jit
+def _evaluate(
+    graph: tl.tensor, block: tl.tensor, numbers: tl.tensor, signs: tl.tensor, laplacian: tl.tensor, moments: tl.tensor,
+    trial: tl.tensor, gradient: tl.tensor, size: tl.tensor, rank: tl.tensor, HAS_SIMILARITY: tl.constexpr,
+    ROWS: tl.constexpr, WIDTH: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """Store a block's gradient at the trial point, and return its share of the objective."""
+    n = tl.load(numbers + graph * 8 + NODES).to(tl.int32)
+    i, own = block * ROWS + tl.arange(0, ROWS), tl.arange(0, WIDTH)
     trial, is_real = trial + graph * size * 2 * rank, own < 2 * rank
     total, loss, _, _ = logistic_block(
         trial, signs + graph * size * size * 2, i, n, size, rank, 0.0, True, True, ROWS, WIDTH
@@ -56,20 +100,7 @@ def evaluate_blocks(
         total += smoothed
     cells = (graph * size + i[:, None]) * 2 * rank + own[None, :]
     tl.store(gradient + cells, total, (i < size)[:, None] & is_real[None, :])
-    tl.store(values + graph * tl.num_programs(1) + block, tl.sum(loss.to(tl.float64)))
-
-
-@triton.jit
-def _cells(
-    row: tl.tensor, n: tl.tensor, rank: tl.tensor, ROWS: tl.constexpr, WIDTH: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor]:
-    i, own = row + tl.arange(0, ROWS)[:, None], tl.arange(0, WIDTH)[None, :]
-    return i * 2 * rank + own, (i < n) & (own < 2 * rank)
-
-
-@triton.jit
-def _get(matrix: tl.tensor, cells: tl.tensor, is_cell: tl.tensor) -> tl.tensor:
-    return tl.load(matrix + cells, is_cell, other=0.0)
+    return tl.sum(loss.to(tl.float64))
 
 
 @triton.jit
@@ -84,41 +115,15 @@ def _by_half(values: tl.tensor, is_left: tl.tensor) -> tl.tensor:
     return tl.where(is_left, left[:, None], right[:, None])
 
 
-@triton.jit(do_not_specialize=["size", "rank", "blocks", "step", "window", "room"])
-def update_graphs(
-    trial: tl.tensor,  # The state's tensors come first, in its order.
-    factors: tl.tensor,
-    gradient: tl.tensor,
-    moves: tl.tensor,
-    changes: tl.tensor,
-    inverse_curvatures: tl.tensor,
-    moments: tl.tensor,
-    numbers: tl.tensor,
-    objectives: tl.tensor,  # [graphs, room]
-    found: tl.tensor,  # the gradient at the trial point, and then scratch for the direction
-    values: tl.tensor,  # [graphs, blocks]
-    stiffness: tl.tensor,  # [graphs, size]
-    size: tl.int32,
-    rank: tl.int32,
-    blocks: tl.int32,
-    step: tl.int32,
-    window: tl.int32,
-    room: tl.int32,
-    tolerance: tl.float32,
-    least_objective: tl.float32,
-    hope: tl.float32,
-    most_radius: tl.float32,
-    shrink: tl.float32,
-    bound: tl.float32,
-    ROWS: tl.constexpr,
-    WIDTH: tl.constexpr,
-) -> None:
-    graph = tl.program_id(0).to(tl.int64)
-    numbers, objectives, area = numbers + graph * 8, objectives + graph * room, size * 2 * rank
-    before = tl.load(objectives + step - 1, step > 0, other=float("inf"))
-    if tl.load(numbers + IS_DONE) != 0:
-        tl.store(objectives + step, before)
-        return
+@triton.jit
+def _update(
+    graph: tl.tensor, trial: tl.tensor, factors: tl.tensor, gradient: tl.tensor, moves: tl.tensor, changes: tl.tensor,
+    inverse_curvatures: tl.tensor, moments: tl.tensor, numbers: tl.tensor, objectives: tl.tensor, found: tl.tensor,
+    values: tl.tensor, stiffness: tl.tensor, size: tl.tensor, rank: tl.tensor, blocks: tl.tensor, step: tl.tensor,
+    window: tl.tensor, tolerance: tl.tensor, least_objective: tl.tensor, hope: tl.tensor, most_radius: tl.tensor,
+    shrink: tl.tensor, bound: tl.tensor, ROWS: tl.constexpr, WIDTH: tl.constexpr,
+) -> None:  # fmt: skip
+    area, before = size * 2 * rank, tl.load(objectives + step - 1, step > 0, other=float("inf"))
     trial, factors, gradient, found = (
         trial + graph * area,
         factors + graph * area,
@@ -139,9 +144,9 @@ def update_graphs(
     bend, slope, product = 0.0, 0.0, 0.0
     sums, squares = tl.zeros([1, WIDTH], tl.float32), tl.zeros([1, WIDTH], tl.float32)
     for row in range(0, n, ROWS):
-        cells, is_cell = _cells(row, n, rank, ROWS, WIDTH)
-        x, g = _get(factors, cells, is_cell), _get(gradient, cells, is_cell)
-        tried, pull = _get(trial, cells, is_cell), _get(found, cells, is_cell)
+        cells, is_cell = factor_cells(row, n, rank, ROWS, WIDTH)
+        x, g = load_cells(factors, cells, is_cell), load_cells(gradient, cells, is_cell)
+        tried, pull = load_cells(trial, cells, is_cell), load_cells(found, cells, is_cell)
         move, change = tried - x, (pull - g) * _free(x, g, bound)
         bend, slope = bend + tl.sum(move * change), slope + tl.sum(move * g)
         x, g = tl.where(is_better, tried, x), tl.where(is_better, pull, g)
@@ -168,17 +173,21 @@ def update_graphs(
     # The two-loop recursion for two pairs, in which each pass also takes the next one's product.
     first, product = of_new * product, 0.0
     for row in range(0, n, ROWS):
-        cells, is_cell = _cells(row, n, rank, ROWS, WIDTH)
-        x, g = _get(factors, cells, is_cell), _get(gradient, cells, is_cell)
-        direction = g * _free(x, g, bound) - first * _get(changes + new, cells, is_cell)
-        product += tl.sum(direction * _get(moves + old, cells, is_cell))
+        cells, is_cell = factor_cells(row, n, rank, ROWS, WIDTH)
+        x, g = load_cells(factors, cells, is_cell), load_cells(gradient, cells, is_cell)
+        direction = g * _free(x, g, bound) - first * load_cells(changes + new, cells, is_cell)
+        product += tl.sum(direction * load_cells(moves + old, cells, is_cell))
     second, product, spread = of_old * product, 0.0, 0.0
     mean = tl.load(moments + tl.where(is_left, own + rank + 1, own - rank), is_real, other=0.0)
     variance, square = tl.load(moments + tl.where(is_left, 2 * rank + 1, rank)), _by_half(mean * mean, is_left)
     for row in range(0, n, ROWS):
-        cells, is_cell = _cells(row, n, rank, ROWS, WIDTH)
-        x, g, i = _get(factors, cells, is_cell), _get(gradient, cells, is_cell), row + tl.arange(0, ROWS)[:, None]
-        change, older = _get(changes + new, cells, is_cell), _get(changes + old, cells, is_cell)
+        cells, is_cell = factor_cells(row, n, rank, ROWS, WIDTH)
+        x, g, i = (
+            load_cells(factors, cells, is_cell),
+            load_cells(gradient, cells, is_cell),
+            row + tl.arange(0, ROWS)[:, None],
+        )
+        change, older = load_cells(changes + new, cells, is_cell), load_cells(changes + old, cells, is_cell)
         diagonal = curvature * variance + tl.load(stiffness + graph * size + i, i < n, other=0.0) + LEAST_STIFFNESS
         along_mean = mean * curvature / (diagonal + curvature * square)
         direction = (g - first * change - second * older) * _free(x, g, bound)
@@ -190,17 +199,17 @@ def update_graphs(
     second, product = second - of_old * scale * product, 0.0
     tl.debug_barrier()
     for row in range(0, n, ROWS):
-        cells, is_cell = _cells(row, n, rank, ROWS, WIDTH)
-        direction = scale * _get(found, cells, is_cell) + second * _get(moves + old, cells, is_cell)
-        product += tl.sum(direction * _get(changes + new, cells, is_cell))
+        cells, is_cell = factor_cells(row, n, rank, ROWS, WIDTH)
+        direction = scale * load_cells(found, cells, is_cell) + second * load_cells(moves + old, cells, is_cell)
+        product += tl.sum(direction * load_cells(changes + new, cells, is_cell))
     first, largest = first - of_new * product, 1e-30
     for is_last in tl.static_range(2):
         length = tl.minimum(largest, radius)
         for row in range(0, n, ROWS):
-            cells, is_cell = _cells(row, n, rank, ROWS, WIDTH)
-            x, g = _get(factors, cells, is_cell), _get(gradient, cells, is_cell)
-            direction = scale * _get(found, cells, is_cell) + second * _get(moves + old, cells, is_cell)
-            direction = (direction + first * _get(moves + new, cells, is_cell)) * _free(x, g, bound)
+            cells, is_cell = factor_cells(row, n, rank, ROWS, WIDTH)
+            x, g = load_cells(factors, cells, is_cell), load_cells(gradient, cells, is_cell)
+            direction = scale * load_cells(found, cells, is_cell) + second * load_cells(moves + old, cells, is_cell)
+            direction = (direction + first * load_cells(moves + new, cells, is_cell)) * _free(x, g, bound)
             if is_last:
                 tl.store(
                     trial + cells, tl.clamp(x - (length / largest).to(tl.float32) * direction, -bound, bound), is_cell
