@@ -9,8 +9,9 @@ ARGS ?=
 run: $(VENV)/.installed
 	$(BIN)/lpcaenc encode $(ARGS)
 
+# PyTorch's idle threads would otherwise spin, and take the cores from the other test processes.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

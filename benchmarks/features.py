@@ -11,7 +11,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-import scipy.sparse.linalg
+import scipy.linalg
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -56,17 +56,17 @@ def on_single_graphs(graphs):
         yield f"AddEncoding({type(encoding).__name__}), one ZINC graph", ours / 200, "SciPy", baseline / 200
 
 
-def diffusion(graphs):
-    sample = graphs[spanning_positions(graphs, 500)]
-    laplacians = [nx.normalized_laplacian_matrix(nx.from_numpy_array(dense_adjacency(g))).tocsc() for g in sample]
-    threads, scale = torch.get_num_threads(), len(graphs) / len(sample)
-    ours = seconds_of(encode, graphs, Diffusion())
-    with threadpool_limits(1):
-        sparse = seconds_of(each, scipy.sparse.linalg.expm, [-one for one in laplacians], repeats=1)
-        dense = seconds_of(each, scipy.linalg.expm, [-one.toarray() for one in laplacians])
-    # SciPy is credited with all the cores.
-    yield "Diffusion, ZINC", ours, "sparse expm", sparse * scale / threads
-    yield "Diffusion, ZINC", ours, "dense expm", dense * scale / threads
+def diffusion(data_dir):
+    for name, count in (("zinc", 12_000), ("peptides_func", 200), ("cifar10", 300)):
+        graphs = load_dataset(name, data_dir).graphs
+        graphs = graphs[spanning_positions(graphs, count)].copy()
+        symmetric = (nx.from_numpy_array(dense_adjacency(graph)) for graph in graphs)
+        exponents = [-nx.normalized_laplacian_matrix(graph).toarray() for graph in symmetric]
+        with threadpool_limits(1):
+            dense = seconds_of(each, scipy.linalg.expm, exponents, repeats=2)
+        # SciPy is credited with all the cores.
+        ours, theirs = seconds_of(encode, graphs, Diffusion()), dense / torch.get_num_threads()
+        yield f"Diffusion, {count:,} graphs of {name}", ours, "dense expm", theirs
 
 
 def against_training(zinc, data_dir):
@@ -122,7 +122,7 @@ def main():
     parser.add_argument("--data-dir", type=Path, default=Path("data"))
     data_dir = parser.parse_args().data_dir.resolve()
     zinc = load_dataset("zinc", data_dir)
-    rows = [*on_single_graphs(zinc.graphs), *diffusion(zinc.graphs), *against_training(zinc, data_dir)]
+    rows = [*on_single_graphs(zinc.graphs), *diffusion(data_dir), *against_training(zinc, data_dir)]
     rows += [*analysis(data_dir), *command_line(zinc.graphs, data_dir)]
     table = pd.DataFrame(rows, columns=["feature", "seconds", "yardstick", "yardstick_seconds"])
     table["speedup"] = np.divide(table["yardstick_seconds"], table["seconds"])

@@ -24,10 +24,10 @@ RIVALS = ["rwse", "mose", "lpca_inv", "lpca_flow"]
 CONTROLS = ["rrwp", "random", "lpca_inv+rwse"]
 # For each recipe, the number of seeds of each row. Long runs come first, so that workers finish together.
 PLAN = {
-    "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2, "lpca_flow": 1},
+    "peptides_short": {"none": 1, "lpca_sim": 1, "rwse": 2, "lpca_inv": 2, "lpca_flow": 2},
     "cifar10_short": dict.fromkeys(["none", "lpca_sim", "rwse"], 1),
     "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "lappe", *RIVALS, *CONTROLS], 3),
-    "zinc_gine_short": dict.fromkeys([*VARIANTS, *ABLATIONS], 1) | dict.fromkeys([*RIVALS, *CONTROLS], 3) | {"mose": 1},
+    "zinc_gine_short": dict.fromkeys([*VARIANTS, *ABLATIONS], 1) | dict.fromkeys([*RIVALS, *CONTROLS], 3),
 }
 
 

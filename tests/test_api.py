@@ -48,7 +48,7 @@ def test_no_graphs_give_an_empty_result(encoding):
         (lambda: TSVD(2.5), "k must be an integer"),
         (lambda: LPCA(True), "k must be an integer"),
         (lambda: LPCA(10**9), "k must be an integer from 1 to 4096"),
-        (lambda: LPCASim(8, -0.1), "gamma must be a finite number ≥ 0; got -0.1"),
+        (lambda: LPCASim(8, -0.1), "gamma must be a finite number ≥ 0 or 'auto'; got -0.1"),
         (lambda: LPCASim(8, float("nan")), "gamma must be"),
         (lambda: LPCASim(8, "0.4"), "gamma must be"),
         (lambda: LPCA(margin=0), "margin must be"),

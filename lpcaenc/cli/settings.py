@@ -9,7 +9,7 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import OverrideParseException
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 _PATHS = {
@@ -38,7 +38,7 @@ def _as_override(argument: str, is_sweep: bool) -> str:
             if not value.isascii() or not re.fullmatch(r"[\w.,+-]*", value):  # Parsing is slow.
                 OverridesParser.create().parse_override(f"{key}={value}")
             return f"{key}={value}"
-        except OverrideParseException:
+        except HydraException:
             if value.startswith("[") and value.endswith("]"):
                 return f"{key}=[{','.join(_quoted(one.strip()) for one in value[1:-1].split(','))}]"
     is_list = is_sweep and not key.startswith("hydra.") and not os.path.lexists(value)

@@ -7,8 +7,8 @@ import numpy as np
 
 from lpcaenc.graphs import GraphSet
 
-#: ``"noise"`` knows only a graph's density. ``"graph_0.2"`` is ``"graph"`` with the fewer second starts that the
-#: checkpoints of version 0.2 were trained on.
+#: ``"noise"`` knows only a graph's density. ``"graph_0.2"`` leads to the kind of minimum that the checkpoints of
+#: version 0.2 were trained on.
 STARTS = ("graph", "noise", "graph_0.2")
 
 

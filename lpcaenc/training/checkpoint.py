@@ -65,7 +65,8 @@ def _migrate_encoding(described: dict[str, Any]) -> None:
         settings.setdefault("weighted", False)
     if name in ("LPCA", "LPCASim", "LPCAInv", "LPCAKernel") and described["version"] == 2:
         described["version"] = 3
-        if name == "LPCASim" and settings["start"] == "graph":
+        converges_without_gamma = name in ("LPCA", "LPCASim") and not (settings.get("margin") or settings.get("gamma"))
+        if converges_without_gamma or (name == "LPCASim" and settings["start"] == "graph"):
             settings["start"] = "graph_0.2"
 
 

@@ -8,7 +8,7 @@ from hydra import compose, initialize_config_module
 from hydra.utils import get_class, instantiate
 
 import lpcaenc
-from lpcaenc.cli import data, main
+from lpcaenc.cli import data, job, main
 from lpcaenc.datasets import DATASET_NAMES, load_dataset
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -67,8 +67,9 @@ def test_encoding_without_a_reconstruction_has_no_error(lpcaenc_encode):
     assert metrics_of(folder)["exact_fraction"] is None
 
 
-def test_sweep_runs_every_combination_and_loads_the_dataset_once(lpcaenc_encode):
+def test_sweep_runs_every_combination_and_loads_the_dataset_once(lpcaenc_encode, monkeypatch):
     data._load_once.cache_clear()
+    monkeypatch.setattr(job, "load_outline", lambda *_: None)
     folders = lpcaenc_encode("-m", "encoding.k=2,3", "encoding.gamma=0.2,0.8")
     assert len({folder.parent for folder in folders}) == 1
     settings = [lpcaenc.load(folder / "encodings").metadata["encodings"][0]["settings"] for folder in folders]
@@ -119,7 +120,7 @@ def test_sweep_reports_each_bad_job_and_finishes_the_rest(lpcaenc_encode, tmp_pa
 
 
 def test_a_fault_of_the_program_keeps_its_traceback(lpcaenc_encode, monkeypatch, capsys):
-    monkeypatch.setattr(data, "job_dataset", lambda cfg: 1 / 0)
+    monkeypatch.setattr(job, "graphs_to_encode", lambda *_: 1 / 0)
     with pytest.raises(SystemExit):
         lpcaenc_encode()
     assert "Traceback" in capsys.readouterr().err
@@ -139,7 +140,7 @@ def test_every_dataset_has_a_config_of_its_name():
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "encoding").iterdir()))
 def test_config_lists_every_setting_at_the_librarys_default(name):
-    config = composed(f"encoding={name}").encoding
+    config = composed(f"encoding={name}", "dataset=pyg").encoding
     encoding = instantiate(config)
     assert encoding == get_class(config._target_)()
     assert set(config) == {"_target_", *encoding.describe()["settings"]}

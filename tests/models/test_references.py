@@ -109,7 +109,7 @@ def test_bad_settings_are_named(model, settings, message, make_inputs):
 @pytest.mark.parametrize("attribute", ["pe", "pe_edge", "pe_pair"])
 def test_a_missing_encoding_is_named(attribute, graphs, make_inputs):
     del graphs[0][attribute]
-    with pytest.raises(ValueError, match=f"reads '{attribute}'.*attach the encoding"):
+    with pytest.raises(ValueError, match=f"'{attribute}'.*attach the encoding"):
         GPS(make_inputs(), 1)(graphs[0])
 
 

@@ -93,7 +93,8 @@ def test_ranks_get_several_chunks_each_the_costliest_first(monkeypatch):
     assert [graph for chunk in sorted(chunks) for graph in range(*chunk)] == list(range(1001))
 
 
-def test_a_gpu_gets_a_dataset_of_peptides_in_one_piece():
+def test_a_gpu_gets_a_dataset_of_peptides_in_one_piece(monkeypatch):
+    monkeypatch.undo()
     sizes = np.random.default_rng(0).gamma(3.2, 47, 15_535).clip(9, 444).astype(int)
     assert len(resumable.plan_chunks(LPCASim(), sizes)) > 1
     assert resumable.plan_chunks(LPCASim(), sizes, on_gpu=True) == [(0, len(sizes))]

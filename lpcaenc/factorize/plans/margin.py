@@ -67,7 +67,7 @@ def _shortcut(problem: Problem, size: int, tuned: Tuning) -> Cycle:
     time, room = np.arange(1, _SHORTCUT_STEPS + 1), problem.rank_scale**2
     rise = np.minimum(time / (tuned.shortcut_rise * room * size**0.5), 1)
     rates = tuned.shortcut_rate * problem.rank_scale * rise * np.exp(-time / tuned.shortcut_decay)
-    steps = _adam(problem, rates, tuned.shortcut_beta1, tuned.shortcut_beta2)
+    steps = adam_steps(problem, rates, tuned.shortcut_beta1, tuned.shortcut_beta2)
     return Cycle(steps._replace(reach=problem.margin + min(tuned.shortcut_reach / room, 2)), starts.from_neighbours)
 
 
@@ -89,7 +89,7 @@ def _cycles(problem: Problem, size: int, tuned: Tuning) -> tuple[Cycle, ...]:
             if problem.start != "noise":
                 rates[1:] *= tuned.boost  # The first step is the bare sign of the gradient, and cannot be as long.
         cycles.append(
-            Cycle(_adam(problem, rates[:left], beta1, _USUAL_BETA), None if number % 2 else starts.from_density)
+            Cycle(adam_steps(problem, rates[:left], beta1, _USUAL_BETA), None if number % 2 else starts.from_density)
         )
         left -= length
     return tuple(cycles)
@@ -102,8 +102,7 @@ def _is_hopeless(batch: GraphBatch, before: np.ndarray, report: Report) -> np.nd
     )
 
 
-def _adam(problem: Problem, rates: np.ndarray, beta1: float, beta2: float) -> Steps:
-    assert problem.margin is not None
-    time = np.arange(1, len(rates) + 1)
+def adam_steps(problem: Problem, rates: np.ndarray, beta1: float, beta2: float) -> Steps:
+    time, margin = np.arange(1, len(rates) + 1), np.inf if problem.margin is None else problem.margin
     corrected = rates * np.sqrt(1 - beta2**time) / (1 - beta1**time) * problem.rank_scale * problem.bound_scale
-    return Steps(corrected.astype(np.float32), beta1, beta2, EPSILON, problem.margin + _MARGIN_SLACK, problem.bound)
+    return Steps(corrected.astype(np.float32), beta1, beta2, EPSILON, margin + _MARGIN_SLACK, problem.bound)

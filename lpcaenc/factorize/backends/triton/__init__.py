@@ -91,13 +91,17 @@ class TritonBackend(TorchBackend):
 
     def _take_steps(self, kernel: Any, batch: GraphBatch, steps: range, *arguments: Any, **options: Any) -> None:
         graphs, blocks = self._grid(batch)
-        launch = partial(self._launch, kernel, size=batch.size, rank=self.problem.rank, **options)
+        options |= {"size": batch.size, "rank": self.problem.rank}
+
+        def launch(programs: int, first: int, end: int, **parts: bool) -> None:
+            self._launch(kernel, (graphs, programs), *arguments, first=first, end=end, **parts, **options)
+
         if batch.size <= MOST_NODES_IN_ONE_PROGRAM:
-            launch((graphs, 1), *arguments, first=steps.start, end=steps.stop, EVALUATES=True, UPDATES=True)
+            launch(1, steps.start, steps.stop, EVALUATES=True, UPDATES=True)
             return
         for step in steps:
-            launch((graphs, blocks), *arguments, first=step, end=step + 1, EVALUATES=True, UPDATES=False)
-            launch((graphs, 1), *arguments, first=step, end=step + 1, EVALUATES=False, UPDATES=True)
+            launch(blocks, step, step + 1, EVALUATES=True, UPDATES=False)
+            launch(1, step, step + 1, EVALUATES=False, UPDATES=True)
 
     def _measure(self, batch: GraphBatch, constants: list[Array], factors: Tensor) -> Tensor:
         grid = self._grid(batch)
