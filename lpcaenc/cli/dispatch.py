@@ -81,7 +81,8 @@ def _import_command(command: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
-        atexit.register(gc.unfreeze)  # or Triton reports its objects as leaked
+        # Triton would report its objects as leaked. Without it, this spares a last search at the exit.
+        atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
 
 
 def _set_up_warnings() -> None:

@@ -47,6 +47,11 @@ class Run:
         return replace(self, count_done=_ignore)
 
     @property
+    def may_fuse(self) -> bool:
+        """Whether a Numba kernel may take the place of PyTorch's operations."""
+        return self.device.type == "cpu" and self.backend in ("auto", "numba")
+
+    @property
     def threads(self) -> int:
         """How many batches to work on at once. Small matrices gain nothing from threads within an operation."""
         return torch.get_num_threads() if self.device.type == "cpu" else 1

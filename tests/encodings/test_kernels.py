@@ -37,9 +37,11 @@ def test_kernels_equal_scipy(matrices, kind, zero_diagonal):
 
 @pytest.mark.parametrize("kind", ["symmetric", "random_walk", "unnormalized"])
 @pytest.mark.parametrize("beta", [1e-3, 1.0, 3.0, 500.0])
-def test_diffusion_is_accurate_at_any_time(kind, beta):
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_diffusion_is_accurate_at_any_time(kind, beta, backend):
     matrices = [nx.to_numpy_array(nx.path_graph(60)), nx.to_numpy_array(nx.star_graph(59)), random_matrix(58)]
-    result = encode(matrices, Diffusion(beta, laplacian=kind))
+    matrices.append(random_matrix(57, density=0.5))
+    result = encode(matrices, Diffusion(beta, laplacian=kind), backend=backend)
     for position, matrix in enumerate(matrices):
         expected = scipy.linalg.expm(-beta * laplacian_of(matrix, kind))
         np.testing.assert_allclose(result.pairs(position)[..., 0], expected, rtol=2e-6, atol=1e-12)

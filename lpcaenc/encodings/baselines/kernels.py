@@ -14,6 +14,9 @@ from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
 from .dense import LAPLACIANS, laplacian, symmetrised
 
+# On smaller graphs, the sparse series saves less time than importing Numba takes.
+_FUSED_FROM = 48
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Kernel(Encoding):
@@ -51,14 +54,14 @@ class _LaplacianKernel(_Kernel, WeightedEncoding):
         return torch.float64
 
     @abstractmethod
-    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor: ...
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor: ...
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
         nodes, pairs = self._blank(graphs)
         precision = self._precision if graphs.weights is None else torch.float64
 
         def work(batch: GraphBatch) -> None:
-            self._write(batch, pairs, self._kernel(symmetrised(batch.weighted_adjacency(run.device, precision))))
+            self._write(batch, pairs, self._kernel(symmetrised(batch.weighted_adjacency(run.device, precision)), run))
 
         bytes_per_pair = 8 * precision.itemsize
         map_batches(graphs, work, run, bytes_per_graph=lambda size: bytes_per_pair * size * size, threads=run.threads)
@@ -88,11 +91,11 @@ class Diffusion(_LaplacianKernel):
         # Each squaring would double the rounding error.
         return torch.float32 if self.beta <= 1 and self.laplacian != "unnormalized" else torch.float64
 
-    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
-        return _heat_kernel(laplacian(adjacency, self.laplacian).mul_(self.beta))
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
+        return _heat_kernel(laplacian(adjacency, self.laplacian).mul_(self.beta), run.may_fuse)
 
 
-def _heat_kernel(laplacians: torch.Tensor) -> torch.Tensor:
+def _heat_kernel(laplacians: torch.Tensor, may_fuse: bool) -> torch.Tensor:
     """Return exp(−L), and overwrite L. On small matrices, ``matrix_exp`` takes many times as long.
 
     With c the largest diagonal entry, exp(−L) is e^(−c) exp(cI − L), whose series has no negative term to cancel.
@@ -101,17 +104,30 @@ def _heat_kernel(laplacians: torch.Tensor) -> torch.Tensor:
     squarings = math.ceil(math.log2(max(shift, 1)))
     step = laplacians.mul_(-(0.5**squarings))
     step.diagonal(dim1=1, dim2=2).add_(shift / 2**squarings)
+    terms = [math.exp(-shift / 2**squarings) / math.factorial(power) for power in range(17)]
+    if may_fuse and step.dtype == torch.float32 and step.size(1) >= _FUSED_FROM:
+        from .series_kernel import apply_polynomial  # importing Numba is slow
+
+        kernel = step.contiguous()
+        if len(dense := np.flatnonzero(~apply_polynomial(kernel.numpy(), np.array(terms, dtype=np.float32)))):
+            kernel[dense] = _polynomial(kernel[dense], terms)
+    else:
+        kernel = _polynomial(step, terms)
+    return torch.linalg.matrix_power(kernel, 2**squarings) if squarings else kernel
+
+
+def _polynomial(step: torch.Tensor, terms: list[float]) -> torch.Tensor:
+    """Return the polynomial of degree 16 with these terms, by Horner's rule in the fourth power."""
     square = step @ step
     cube, fourth = square @ step, square @ square
-    terms = [math.exp(-shift / 2**squarings) / math.factorial(power) for power in range(17)]
     kernel = fourth * terms[16]
-    for first in (12, 8, 4, 0):  # Horner's rule in the fourth power
+    for first in (12, 8, 4, 0):
         for term, power in zip(terms[first + 1 : first + 4], (step, square, cube), strict=True):
             kernel.add_(power, alpha=term)
         kernel.diagonal(dim1=1, dim2=2).add_(terms[first])
         if first:
             kernel = kernel @ fourth
-    return torch.linalg.matrix_power(kernel, 2**squarings) if squarings else kernel
+    return kernel
 
 
 @dataclass(frozen=True)
@@ -132,7 +148,7 @@ class PStep(_LaplacianKernel):
         self._check_integer("p")
         self._check_number("beta")
 
-    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
         step = laplacian(adjacency, self.laplacian).mul_(-self.beta)
         step.diagonal(dim1=1, dim2=2).add_(1)
         return torch.linalg.matrix_power(step, self.p)
@@ -148,10 +164,10 @@ class Adjacency(_LaplacianKernel):
         zero_diagonal, weighted: As in :class:`Diffusion`.
     """
 
-    def _kernel(self, adjacency: torch.Tensor) -> torch.Tensor:
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
         if self.laplacian == "unnormalized":
             return adjacency
-        return PStep(1, 1.0, laplacian=self.laplacian)._kernel(adjacency)
+        return PStep(1, 1.0, laplacian=self.laplacian)._kernel(adjacency, run)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,6 @@ from fractions import Fraction
 from functools import cache
 from math import factorial, prod
 
-import networkx as nx
-
 # Edges (a, b) with a < b. Vertex 0 is the root.
 Pattern = tuple[tuple[int, int], ...]
 # A weighted sum of homomorphism counts.
@@ -63,7 +61,7 @@ def family_columns(family: str) -> tuple[Column, ...]:
     union = [*SPASMS[7], *(pattern for pattern in SPASMS[8] if _find_isomorphic(pattern, SPASMS[7]) is None)]
     if family == "spasm":
         return _plain(*union)
-    with_cycle = [pattern for pattern in union if not nx.is_tree(nx.Graph(pattern))]
+    with_cycle = [pattern for pattern in union if len(pattern) >= len({end for edge in pattern for end in edge})]
     return (*_plain(*with_cycle), *map(cycle_column, SPASMS))
 
 
@@ -100,6 +98,8 @@ def _partitions(size: int) -> Iterator[tuple[int, ...]]:
 
 
 def _find_isomorphic(pattern: Pattern, candidates: tuple[Pattern, ...]) -> Pattern | None:
+    import networkx as nx  # It would add to every command's start.
+
     graph = nx.Graph(pattern)
     same_size = (candidate for candidate in candidates if len(candidate) == len(pattern))
     return next((candidate for candidate in same_size if nx.is_isomorphic(graph, nx.Graph(candidate))), None)

@@ -43,7 +43,7 @@ class RWSE(_RandomWalk):
     steps: int = 20
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
-        if run.device.type == "cpu" and run.backend in ("auto", "numba"):
+        if run.may_fuse:
             return Features(self._walk_sparsely(graphs, run), backend="numba")
         return Features(dense_node_features(graphs, run, self._walk_densely, width=self.steps, matrices=5))
 

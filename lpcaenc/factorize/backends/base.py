@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from lpcaenc.core.transfers import upload
 from lpcaenc.factorize.problem import Problem
@@ -55,7 +54,7 @@ class Steps(NamedTuple):
 
     @property
     def floor(self) -> float:
-        return float(expit(-self.reach))
+        return 1 / (1 + math.exp(self.reach))
 
 
 class Descent(NamedTuple):

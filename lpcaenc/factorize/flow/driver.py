@@ -19,8 +19,7 @@ def flow_features(graphs: GraphSet, flow: Flow, run: Run) -> tuple[np.ndarray, n
     link_ptr = graphs.pair_ptr if flow.all_pairs else graphs.edge_ptr
     nodes = np.empty((graphs.total_nodes, flow.width), dtype=np.float32)
     links = np.empty((link_ptr[-1], flow.channels), dtype=np.float16)
-    may_fuse = run.device.type == "cpu" and run.backend in ("auto", "numba")
-    most_fused = 0 if not may_fuse else _MOST_FUSED_NODES if run.backend == "auto" else np.inf
+    most_fused = 0 if not run.may_fuse else _MOST_FUSED_NODES if run.backend == "auto" else np.inf
 
     def work(batch: GraphBatch) -> None:
         if batch.size <= most_fused:
@@ -39,7 +38,7 @@ def flow_features(graphs: GraphSet, flow: Flow, run: Run) -> tuple[np.ndarray, n
 
     map_batches(graphs, work, run, bytes_per_graph=bytes_per_graph, threads=run.threads)
     is_fused = graphs.num_nodes <= most_fused
-    used = {"numba": may_fuse and is_fused.any(), "torch": not (may_fuse and is_fused.all())}
+    used = {"numba": run.may_fuse and is_fused.any(), "torch": not (run.may_fuse and is_fused.all())}
     return nodes, links, "+".join(name for name in used if used[name]) or "numba"
 
 

@@ -27,8 +27,10 @@ class Tuning(NamedTuple):
     curvature: float = 1.0
     radius: float = 1.5
     shrink: float = 0.4
-    #: Columns are to spare in a graph that gets more than this many entries wrong for each edge,
+    #: Columns are to spare in a graph that gets more than this many entries wrong for each edge, and more than 1 less
+    #: ``spare_rate`` times its columns for each node,
     collapsed_from: float = 0.6
+    spare_rate: float = 1.2
     #: or that has at most this many nodes for each column.
     nodes_per_column: float = 1.75
     #: Large means also pay where the variance of the degrees is this share of their squared mean.
@@ -98,7 +100,9 @@ def _gains_from_large_means(problem: Problem, batch: GraphBatch, solution: Solut
     n, ones = batch.num_nodes, batch.graphs.num_edges[batch.indices]
     gains = n <= TUNED.nodes_per_column * problem.rank
     if problem.start == "graph" or problem.gamma >= 3:  # Models of version 0.2 have seen large means only there.
-        gains |= solution.wrong[batch.indices] > TUNED.collapsed_from * ones
+        gains |= solution.wrong[batch.indices] > ones * np.maximum(
+            TUNED.collapsed_from, 1 - TUNED.spare_rate * problem.rank / n
+        )
     if problem.start == "graph" or (problem.start == "graph_0.2" and batch.size > 40):
         gains |= _varies_by(batch, TUNED.uneven_from)
     return gains

@@ -1,6 +1,5 @@
 """The fused CUDA back end. It keeps the loops of the PyTorch one, and replaces the steps."""
 
-from functools import partial
 from typing import Any
 
 import torch
