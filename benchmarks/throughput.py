@@ -51,7 +51,7 @@ def measure(table, options):
     for name, encoding in TABLES[table]:
         if name in WORKLOADS and name not in options.datasets:
             continue
-        is_headline, sample = table == "headline", WORKLOADS[name].sample if name in WORKLOADS else 4
+        is_headline, sample = table == "headline", WORKLOADS[name].sample if name in WORKLOADS else 10
         rows = benchmark(
             load(name, options.data_dir, options.most_graphs),
             encoding,
@@ -59,7 +59,7 @@ def measure(table, options):
             device=options.device,
             sample=max(1, round(sample * options.sample_scale * (5 if is_headline else 1))),
             baseline_seeds=3 if isinstance(encoding, LPCASim) and not is_headline else 1,
-            seconds=options.seconds * (3 if is_headline else 1),
+            seconds=options.seconds * (15 if is_headline else 1),
         )
         setting = {"dataset": name, "method": type(encoding).__name__, "k": encoding.k}
         parts.append(pd.DataFrame(setting | {"gamma": getattr(encoding, "gamma", np.nan)}, rows.index).join(rows))
