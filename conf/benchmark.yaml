@@ -9,7 +9,7 @@ sample: 20
 # The objective is compared with the worst of this many runs of SciPy.
 baseline_seeds: 1
 # About how long to time each back end. backend=auto times the fastest one and PyTorch.
-seconds: 2.0
+seconds: 6.0
 # all, train, val or test
 split: all
 # Use only the first graphs of that split.

@@ -43,7 +43,7 @@ def benchmark(
     device: str | torch.device = "auto",
     sample: int = 20,
     baseline_seeds: int = 1,
-    seconds: float = 2.0,
+    seconds: float = 6.0,
     seed: int = 0,
     progress: bool = False,
 ) -> pd.DataFrame:
@@ -142,10 +142,12 @@ def _time_ours(
         start = time.perf_counter()
         result = run(picked)
         times.append(time.perf_counter() - start)
-        if (spent := spent + times[-1]) >= 0.75 * seconds or len(times) == 9:
+        spent += times[-1]
+        # A few graphs of many sizes mostly cost their batches' overhead, so more take far less than in proportion.
+        if len(chosen) < len(num_nodes) and times[-1] < seconds / 3:
+            chosen, times = spanning(num_nodes, int(max(3, seconds / 2 / times[-1]) * len(chosen))), []
+        elif spent >= seconds or len(times) == 9:
             break
-        if len(chosen) < len(num_nodes) and (growth := seconds / 3 / times[-1]) > 1.5:
-            chosen, times = spanning(num_nodes, int(growth * len(chosen))), []
     means = result.stats[["steps", "error"]].mean()
     row = {"graphs": len(chosen), "graphs_per_second": len(chosen) / min(times)}
     return row | {"steps": means["steps"], "mean_error": means["error"]}

@@ -87,7 +87,7 @@ def _import_command(command: str) -> ModuleType:
 
 def _set_up_warnings() -> None:
     # Importing PyG triggers this, and a user can do nothing about it.
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    warnings.filterwarnings("ignore", "`torch.jit.script` is")
     warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)  # type: ignore[assignment]
 
 

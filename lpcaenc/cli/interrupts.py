@@ -8,7 +8,7 @@ from threading import Thread
 
 from lpcaenc.cli.errors import INTERRUPTED
 
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS = 0.5
 
 
 def exit_soon_after_interrupt() -> None:

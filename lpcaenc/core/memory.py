@@ -12,21 +12,22 @@ _NEGLIGIBLE = 2**24
 _CONTROL_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def check_memory(needed: int, job: str, advice: str = "") -> int:
+def check_memory(needed: int, job: str, advice: str = "", unwritten: int = 0) -> int:
     """Refuse a job that would not fit, and return the bytes that it leaves free.
 
-    An allocation would succeed regardless, and the system would kill the process much later.
+    An allocation would succeed regardless, and the system would kill the process much later. ``unwritten`` is the part of
+    ``needed`` that is already allocated, but has yet to be filled.
     """
     if needed < _NEGLIGIBLE:
         return _NEGLIGIBLE
-    free, owner = min(_allowances())
+    free, owner = min(_allowances(unwritten))
     if needed > free:
         message = f"{job} needs {needed / 1e9:.1f} GB of memory, but {owner} leaves {max(free, 0) / 1e9:.1f} GB"
         raise ValueError(f"{message}; {advice}" if advice else message)
     return free - needed
 
 
-def _allowances() -> Iterator[tuple[int, str]]:
+def _allowances(unwritten: int) -> Iterator[tuple[int, str]]:
     process = psutil.Process()
     usage = process.memory_info()
     used = usage.rss - getattr(usage, "shared", 0)  # The system can drop the pages of mapped files.
@@ -39,7 +40,7 @@ def _allowances() -> Iterator[tuple[int, str]]:
     if psutil.LINUX:
         for kind, taken in ((psutil.RLIMIT_AS, usage.vms), (psutil.RLIMIT_DATA, usage.data)):
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
-                yield limit - taken, "ulimit"
+                yield limit - taken + unwritten, "ulimit"  # which counts what is allocated, and not what is used
 
 
 def _control_group_limits() -> Iterator[int]:

@@ -1,6 +1,9 @@
 """The built-in dataset: the NCI molecules that ship with RDKit, labelled with penalised logP."""
 
 import logging
+import runpy
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,8 +52,15 @@ class NCI5k(InMemoryDataset):
 def penalised_logp(molecule: "Mol") -> float:
     """Return logP, less the synthetic accessibility score and the atoms beyond six in the largest ring."""
     from rdkit.Chem import rdMolDescriptors
-    from rdkit.Contrib.SA_Score import sascorer
 
     logp, _ = rdMolDescriptors.CalcCrippenDescriptors(molecule)
     largest_ring = max(map(len, molecule.GetRingInfo().AtomRings()), default=0)
-    return logp - sascorer.calculateScore(molecule) - max(largest_ring - LARGEST_UNPENALISED_RING, 0)
+    return logp - _accessibility_score()(molecule) - max(largest_ring - LARGEST_UNPENALISED_RING, 0)
+
+
+@cache
+def _accessibility_score() -> Callable[["Mol"], float]:
+    """Conda's RDKit keeps its contributed code outside the package."""
+    from rdkit import RDConfig
+
+    return runpy.run_path(str(Path(RDConfig.RDContribDir, "SA_Score", "sascorer.py")))["calculateScore"]
