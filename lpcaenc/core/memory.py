@@ -15,8 +15,8 @@ _CONTROL_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 def check_memory(needed: int, job: str, advice: str = "", unwritten: int = 0) -> int:
     """Refuse a job that would not fit, and return the bytes that it leaves free.
 
-    An allocation would succeed regardless, and the system would kill the process much later. ``unwritten`` is the part of
-    ``needed`` that is already allocated, but has yet to be filled.
+    An allocation would succeed regardless, and the system would kill the process much later. ``unwritten`` is the
+    part of ``needed`` that is already allocated, but has yet to be filled.
     """
     if needed < _NEGLIGIBLE:
         return _NEGLIGIBLE

@@ -5,7 +5,9 @@ import scipy.optimize
 import torch
 from scipy.special import expit
 
+from benchmarks.gpu_check import molecules
 from benchmarks.invariance import relative_difference
+from benchmarks.workloads import dense_adjacency
 from lpcaenc import LPCA, RWSE, LPCAInv, LPCASim, encode, load
 from tests.samples import as_data, everywhere, random_matrix, tree
 
@@ -110,3 +112,10 @@ def test_tied_factors_stay_tied_and_can_be_exact():
     for result in (signed, fixed):
         assert torch.equal(result[1], result.factors(1)[1])
         assert (result.stats["error"] == 0).all()
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+def test_the_rounding_of_a_large_objective_does_not_end_the_descent(backend):
+    graph = dense_adjacency(molecules([200])[0])
+    first, second = (encode([graph], LPCAInv(0.05), seed=seed, backend=backend, device="cpu") for seed in range(2))
+    assert relative_difference(first.pairs(0), second.pairs(0)) < 3e-3

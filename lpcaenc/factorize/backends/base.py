@@ -26,6 +26,8 @@ LEAST_CURVATURE = 1e-3
 LEAST_STIFFNESS = 0.05
 #: A step this short can only fail through rounding.
 LEAST_RADIUS = 1e-4
+#: With a ridge, a change of less than this share of the objective is taken from the gradients, which keep more digits.
+SMALL_CHANGE = 1e-4
 #: Up to this size, one Triton program takes a graph through a whole cycle. A larger graph is spread over many
 #: programs, and as they cannot wait for each other, each of its steps is two launches.
 MOST_NODES_IN_ONE_PROGRAM = 512

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .base import HISTORY, LEAST_CURVATURE, LEAST_RADIUS, LEAST_STIFFNESS, REFRESH_EVERY, Descent
+from .base import HISTORY, LEAST_CURVATURE, LEAST_RADIUS, LEAST_STIFFNESS, REFRESH_EVERY, SMALL_CHANGE, Descent
 
 
 class State(NamedTuple):
@@ -44,6 +44,12 @@ class State(NamedTuple):
 
 
 STEPS, IS_DONE, SCALE, RADIUS, LENGTH, NODES, CURVATURE, TO_BEAT = range(8)
+
+
+def refined(state: State, step: int, value: Tensor, gradient: Tensor) -> Tensor:
+    """Return the objective at the trial point, with a small change taken by the trapezoid rule."""
+    before, change = state.objectives[:, step - 1], _dot(state.trial - state.factors, gradient + state.gradient) / 2
+    return torch.where((value - before).abs() < SMALL_CHANGE * before, before + change, value)
 
 
 def update(

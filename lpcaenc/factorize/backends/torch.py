@@ -127,6 +127,8 @@ class TorchBackend(Backend):
                 )
         if problem.tie:
             tie_gradient(gradient, problem.tie)
+        if problem.ridge and step:
+            value = descent.refined(state, step, value, gradient)
         descent.update(state, step, value, gradient, stiffness, rule, problem.bound)
 
     def _measure(self, batch: GraphBatch, constants: list[Array], factors: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class Tuning(NamedTuple):
 
 TUNED = Tuning()
 #: With a ridge the factors themselves must agree between seeds. Their error is about the root of this.
-UNIQUE_TOLERANCE = 1e-5
+UNIQUE_TOLERANCE = 1e-7
 # The kernel holds an objective for each step.
 _MOST_STEPS = 2**20
 

@@ -30,6 +30,7 @@ from lpcaenc.factorize.backends.base import (
     LEAST_RADIUS,
     LEAST_STIFFNESS,
     REFRESH_EVERY,
+    SMALL_CHANGE,
     Descent,
 )
 
@@ -92,6 +93,14 @@ def _add_penalty(w: Work, program: Program, has_similarity: bool, decay: float) 
     last, real = vectors_at(w, w.gradient, w.blocks - 1, 0), lanes_before(w.n - (w.blocks - 1) * LANES)
     for offset in range(0, w.width * LANES, LANES):
         store(last, offset, if_bit(real, load(last, offset), 0.0))
+    return lane_sum(doubled) / 2
+
+
+@_inlined
+def _change_by_gradients(w: Work, s: _State) -> float:
+    doubled = splat(0.0)
+    for at in range(0, s.used, LANES):
+        doubled += (load(w.factors, at) - load(s.factors, at)) * (load(w.gradient, at) + load(s.gradient, at))
     return lane_sum(doubled) / 2
 
 
@@ -254,6 +263,8 @@ def descend_graphs(
         for step in range(rule.max_steps + 1):
             loss = logistic_gradient(w, math.inf, True)[1]
             value = loss + _add_penalty(w, program, ends.size > 0, decay)
+            if decay and step and abs(value - best) < SMALL_CHANGE * best:
+                value = best + _change_by_gradients(w, s)
             penalty = value - loss if value < best else penalty
             is_better, newest = value < best, step % HISTORY
             bend, slope = _learn(w, s, newest, is_better, bound)
