@@ -9,7 +9,7 @@ from functools import partial
 import pandas as pd
 import torch
 
-from lpcaenc import RRWP, RWSE, LapPE, LPCAFlow, LPCAInv, LPCASim, MoSE, encode
+from lpcaenc import LPCA, RRWP, RWSE, LapPE, LPCAFlow, LPCAInv, LPCASim, MoSE, encode
 from lpcaenc.core.devices import hardware
 
 from . import RESULTS
@@ -23,9 +23,9 @@ if __name__ == "__main__":
     parser.add_argument("--data-dir", help="where the datasets are; without it, generated stand-ins are used")
     data_dir, rows = parser.parse_args().data_dir, []
     for name, count in SAMPLES.items():
-        graphs = load_graphs(name, data_dir)
+        graphs, (rank, gamma) = load_graphs(name, data_dir), WORKLOADS[name][:2]
         graphs = graphs[spanning_positions(graphs, count)].copy()
-        for encoding in (LPCAFlow(), LPCAInv(), RRWP(), RWSE(), LapPE(), MoSE(), LPCASim(*WORKLOADS[name][:2])):
+        for encoding in (LPCAFlow(), LPCAInv(), RRWP(), RWSE(), LapPE(), MoSE(), LPCA(rank), LPCASim(rank, gamma)):
             encode(graphs[:1], encoding)
             seconds = best_time(partial(encode, graphs, encoding), 1 if isinstance(encoding, LPCAInv) else 4)[0]
             rows.append({"dataset": name, "encoding": type(encoding).__name__, "ms_per_graph": 1e3 * seconds / count})

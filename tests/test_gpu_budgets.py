@@ -19,7 +19,7 @@ from benchmarks.gpu_check import MODELS, molecules
 from benchmarks.host_share import without_kernels
 from benchmarks.simulated_gpu import CUDA, simulated_gpu
 from benchmarks.workloads import load_graphs
-from lpcaenc import LPCA, Diffusion, LPCAFlow, LPCASim, encode
+from lpcaenc import LPCA, RRWP, TSVD, Diffusion, LPCAFlow, LPCASim, encode
 from lpcaenc.core.transfers import download, upload
 from lpcaenc.graphs import mapping
 from lpcaenc.models import Inputs
@@ -154,3 +154,17 @@ def test_the_gpu_check_passes_its_rehearsal_without_hydra_or_rdkit(tmp_path):
     command = [sys.executable, "-c", code, "--rehearse", "--out", tmp_path / "gpu.csv"]
     subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, cwd=Path(__file__).parents[1], check=True)
     assert all(name in (tmp_path / "gpu.csv").read_text() for name in ["LPCASim on triton", "GCKN", "grit in 32-true"])
+
+
+@pytest.mark.parametrize("budget", [None, 20_000], ids=["kept on the device", "too large to keep"])
+@pytest.mark.parametrize(
+    "encoding", [LPCA(logits=True), LPCA(tie="signs", normalize=True, max_steps=9), TSVD(), RRWP(3)]
+)
+@pytest.mark.filterwarnings("ignore::lpcaenc.ConvergenceWarning")
+def test_the_gpus_path_gives_the_values_of_the_cpus(gpu, encoding, budget):
+    graphs = [*molecules([9, 11, 17]), np.zeros((0, 0)), np.zeros((2, 2))]
+    found, expected = (
+        encode(graphs, encoding, device=one, backend="torch", memory_budget=budget) for one in ("cuda", "cpu")
+    )
+    torch.testing.assert_close(found.nodes, expected.nodes)
+    torch.testing.assert_close(found.features.pairs, expected.features.pairs)

@@ -24,7 +24,7 @@ def upload(device: torch.device, *arrays: np.ndarray) -> list[Tensor]:
 
 
 def download(*tensors: Tensor) -> list[np.ndarray]:
-    """Copy tensors to the host, with one wait. The arrays may hold pinned memory, so copy out what is to last."""
+    """Copy tensors to the host, with one wait. From a GPU, the arrays lie in pinned memory."""
     if tensors[0].is_cpu:
         return [tensor.numpy() for tensor in tensors]
     packed = tensors[0].new_empty(_starts(tensors)[-1], dtype=torch.uint8)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
@@ -16,15 +17,19 @@ from .problem import Problem, Solution
 
 #: Goes up whenever a change moves the factors.
 SOLVER_VERSION = 3
+# Factors that stay on a GPU come down into pinned memory, which the system cannot page out, so they must be modest.
+_RESIDENT_SHARE = 16
 
 
 def solve(graphs: GraphSet, problem: Problem, run: Run, plan: Plan | None = None) -> Solution:
     """Factorise every graph, by default to the problem's margin or else to convergence.
 
-    No decision about one graph looks at another.
+    No decision about one graph looks at another. Without a plan, a GPU keeps the factors if it has room for them.
     """
     chosen = choose_backend(run.backend, problem, run.device, graphs.num_nodes.max(initial=0))
     solution = Solution.blank(graphs, problem.rank, chosen.name)
+    if plan is None and run.device.type != "cpu" and _RESIDENT_SHARE * solution.factors.nbytes <= run.memory_budget:
+        solution.factors = torch.empty(graphs.total_nodes + 1, 2 * problem.rank, device=run.device)
 
     def work(batch: GraphBatch) -> None:
         backend = chosen
@@ -33,6 +38,7 @@ def solve(graphs: GraphSet, problem: Problem, run: Run, plan: Plan | None = None
         solve_batch(backend, solution, run.seed, batch, plan)
 
     map_batches(graphs, work, run, bytes_per_graph=chosen.bytes_per_graph, threads=chosen.threads)
+    solution.factors = solution.factors[: graphs.total_nodes]
     return solution
 
 
@@ -74,7 +80,8 @@ class _Best:
 
     def write_factors(self) -> None:
         if not self._is_written:
-            self.batch.write_nodes(self.solution.factors, self._factors)
+            out = self.solution.factors
+            (self.batch.write_nodes if isinstance(out, np.ndarray) else self.batch.place_nodes)(out, self._factors)
         self._is_written = True
 
 

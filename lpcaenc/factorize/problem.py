@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Problem:
 class Solution:
     """The factors of every graph, and how good they are."""
 
-    factors: np.ndarray  # [nodes, 2k]: L beside R
+    factors: Any  # [nodes, 2k]: L beside R. It is a NumPy array, unless solve has left it on a GPU.
     objective: np.ndarray  # [graphs], as are the rest
     wrong: np.ndarray  # entries that the reconstruction gets wrong
     steps: np.ndarray

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,16 @@ from lpcaenc.core.ragged import offsets, ranges
 from lpcaenc.core.transfers import download, upload
 
 from .collection import GraphSet
+
+
+class _Structure(NamedTuple):
+    """What a batch keeps on a device."""
+
+    mask: torch.Tensor
+    node_starts: torch.Tensor  # in the collection, as is the next
+    pair_starts: torch.Tensor
+    source: torch.Tensor
+    target: torch.Tensor
 
 
 @dataclass(frozen=True)
@@ -56,14 +67,19 @@ class GraphBatch:
         """Return the arrays on the device. The first call takes the sizes and the edges along, and they stay there."""
         if device in self._structures:
             return upload(device, *arrays) if arrays else []
-        num_nodes, source, target, *others = upload(device, self.num_nodes, *self._edges(), *arrays)
-        self._structures[device] = num_nodes, source, target.long()
+        graphs, indices = self.graphs, self.indices
+        own = self.num_nodes, graphs.node_ptr[indices], graphs.pair_ptr[indices], self._degrees, self._targets
+        num_nodes, node_starts, pair_starts, degrees, target, *others = upload(device, *own, *arrays)
+        mask = torch.arange(self.size, device=device) < num_nodes[:, None]
+        source = (
+            mask.flatten().nonzero_static(size=len(degrees))[:, 0].repeat_interleave(degrees, output_size=len(target))
+        )
+        self._structures[device] = _Structure(mask, node_starts, pair_starts, source, target.long())
         return others
 
     def mask(self, device: torch.device) -> torch.Tensor:
         """Return ``[graphs, size]``, true at real nodes."""
-        self.upload(device)
-        return torch.arange(self.size, device=device) < self._structures[device][0][:, None]
+        return self._on(device).mask
 
     def adjacency(
         self, device: torch.device, dtype: torch.dtype = torch.float32, rows: slice | None = None
@@ -92,17 +108,14 @@ class GraphBatch:
 
     def edges(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
         """Return each edge's source among the batch's ``len(self) * size`` rows, and its target within its graph."""
-        self.upload(device)
-        return self._structures[device][1:]
+        return self._on(device).source, self._on(device).target
 
     @cached_property
     def degree_variances(self) -> tuple[np.ndarray, np.ndarray]:
         """The variance of each graph's out-degrees, and that of its in-degrees."""
-        graphs, n = self.graphs, self.num_nodes
-        ones, starts = graphs.num_edges[self.indices], offsets(n)[:-1]
-        out_degrees = graphs.row_ptr[self.node_rows + 1] - graphs.row_ptr[self.node_rows]
-        in_degrees = np.bincount(np.repeat(starts, ones) + graphs.targets[self.edge_rows], minlength=n.sum())
-        first, second = (np.add.reduceat(one**2, starts) / n - (ones / n) ** 2 for one in (out_degrees, in_degrees))
+        n, ones, starts = self.num_nodes, self.graphs.num_edges[self.indices], offsets(self.num_nodes)[:-1]
+        in_degrees = np.bincount(np.repeat(starts, ones) + self._targets, minlength=n.sum())
+        first, second = (np.add.reduceat(one**2, starts) / n - (ones / n) ** 2 for one in (self._degrees, in_degrees))
         return first, second
 
     def read_nodes(self, values: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -137,13 +150,32 @@ class GraphBatch:
         """Where the edges lie in the collection."""
         return ranges(self.graphs.edge_ptr[self.indices], self.graphs.num_edges[self.indices])
 
+    def place_nodes(self, out: torch.Tensor, padded: torch.Tensor) -> None:
+        """Do :meth:`write_nodes` within a device. The padding goes to a spare last row, as selecting would wait."""
+        held, nodes = self._on(out.device), torch.arange(self.size, device=out.device)
+        out[(held.node_starts[:, None] + nodes).where(held.mask, len(out) - 1)] = padded
+
+    def place_pairs(self, out: torch.Tensor, padded: torch.Tensor) -> None:
+        """Do :meth:`write_pairs` in the same way."""
+        held, nodes = self._on(out.device), torch.arange(self.size, device=out.device)
+        rows = (held.pair_starts[:, None] + nodes * held.mask.sum(1, keepdim=True))[:, :, None] + nodes
+        out[rows.where(held.mask[:, :, None] & held.mask[:, None], len(out) - 1)] = padded
+
+    def _on(self, device: torch.device) -> _Structure:
+        self.upload(device)
+        return self._structures[device]
+
     @cached_property
-    def _structures(self) -> dict[torch.device, tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+    def _structures(self) -> dict[torch.device, _Structure]:
         return {}
 
-    def _edges(self) -> tuple[np.ndarray, np.ndarray]:
-        degrees = self.graphs.row_ptr[self.node_rows + 1] - self.graphs.row_ptr[self.node_rows]
-        return np.repeat(self.padded_rows, degrees), self.graphs.targets[self.edge_rows]
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        return self.graphs.row_ptr[1:].take(self.node_rows) - self.graphs.row_ptr.take(self.node_rows)
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        return self.graphs.targets.take(self.edge_rows)
 
 
 def _on_host(values: torch.Tensor | np.ndarray) -> np.ndarray:

@@ -124,6 +124,11 @@ def map_batches(
         torch.set_num_threads(1 if batch.size <= _MOST_NODES_ON_ONE_THREAD else available)
         counted_work(batch)
 
+    def join_streams() -> None:
+        if not on_cpu:
+            torch.cuda.synchronize(run.device)
+
+    join_streams()
     with _openblas().limit(limits=1), ThreadPoolExecutor(threads, initializer=start_thread) as pool:
         try:
             list(pool.map(work_in_pool, batches))
@@ -131,6 +136,7 @@ def map_batches(
             is_over.set()
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(available)  # New threads take the count that was set last.
+            join_streams()
 
 
 def _work_within_memory(work: Callable[[GraphBatch], None], batch: GraphBatch) -> None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lpcaenc.core.transfers import download
 from lpcaenc.encodings.base import Encoding, Features
 from lpcaenc.factorize import SOLVER_VERSION, STARTS, TIES, Problem, Solution, solve, truncated_svd
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
@@ -42,7 +43,7 @@ class _Factorization(Encoding):
     @abstractmethod
     def _factorize(self, graphs: GraphSet, run: Run) -> Solution: ...
 
-    def _own_rows(self, factors: np.ndarray) -> np.ndarray:
+    def _own_rows(self, factors: Any) -> Any:
         return factors
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
@@ -50,7 +51,11 @@ class _Factorization(Encoding):
         factors = solution.factors
         nodes = self._own_rows(factors)
         if self.normalize:
-            nodes = nodes / (np.sqrt(np.einsum("ij,ij->i", nodes, nodes)) + np.float32(1e-8))[:, None]
+            squares = np.einsum("ij,ij->i", nodes, nodes) if isinstance(nodes, np.ndarray) else nodes.square().sum(1)
+            nodes = nodes / (squares**0.5 + 1e-8)[:, None]
+        if not isinstance(factors, np.ndarray):
+            nodes, factors = download(factors) * 2 if nodes is factors else download(nodes, factors)
+        nodes = np.ascontiguousarray(nodes)
         stats = {
             "error": relative_error(solution.wrong, graphs),
             "objective": solution.objective,
@@ -106,8 +111,8 @@ class _Logistic(_Factorization):
         }
         return solve(graphs, Problem(self.k, gamma, self.bound or math.inf, margin, self.max_steps, **variant), run)
 
-    def _own_rows(self, factors: np.ndarray) -> np.ndarray:
-        return factors if self.tie is None else np.ascontiguousarray(factors[:, self.k :])
+    def _own_rows(self, factors: Any) -> Any:
+        return factors if self.tie is None else factors[:, self.k :]
 
 
 @dataclass(frozen=True, kw_only=True)

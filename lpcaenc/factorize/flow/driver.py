@@ -54,14 +54,7 @@ def dense_pairs(graphs: GraphSet, flow: Flow, run: Run) -> Tensor:
     pairs = torch.empty(total + 1, flow.channels, dtype=torch.float16, device=run.device)
 
     def work(batch: GraphBatch) -> None:
-        padded, mask = dense.dense_features(batch, flow, run.device)[1], batch.mask(run.device)
-        (starts,), nodes = (
-            batch.upload(run.device, graphs.pair_ptr[batch.indices]),
-            torch.arange(batch.size, device=run.device),
-        )
-        rows = (starts[:, None] + nodes * mask.sum(1, keepdim=True))[:, :, None] + nodes
-        # The padding goes to a spare row, since selecting would wait for a GPU.
-        pairs[rows.where(mask[:, :, None] & mask[:, None], total)] = padded
+        batch.place_pairs(pairs, dense.dense_features(batch, flow, run.device)[1])
 
     map_batches(graphs, work, run, bytes_per_graph=lambda size: dense_bytes(flow, size))
     return pairs[:total]
