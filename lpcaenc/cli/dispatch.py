@@ -81,8 +81,13 @@ def _import_command(command: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
-        # Triton would report its objects as leaked. Without it, this spares a last search at the exit.
-        atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
+        atexit.register(_unfreeze_for_triton)
+
+
+def _unfreeze_for_triton() -> None:
+    """It would report its objects as leaked. Without it, the exit is spared a last search for garbage."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
 
 
 def _set_up_warnings() -> None:
