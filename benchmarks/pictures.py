@@ -55,7 +55,7 @@ def score_against_time():
         axes.errorbar(seconds, mean, deviation, fmt="o", color="C3" if name == "LPCAFlow" else "C0")
         axes.annotate(name, (seconds, mean), xytext=(6, 3), textcoords="offset points")
     axes.axhline(scores.loc["none", "mean"], color="0.6", linestyle=":", label="no encoding")
-    axes.set(xscale="log", xlabel="seconds to encode ZINC on two cores", ylabel="test MAE of a small GTe", xmargin=0.15)
+    axes.set(xscale="log", xlabel="seconds to encode ZINC on two cores", ylabel="test MAE of a small GTe", xmargin=0.22)
     axes.legend(loc="center right")
     return figure
 
