@@ -44,10 +44,11 @@ class AddEncoding(BaseTransform):
 
     def forward(self, data: Data) -> Data:
         edges = read_edges(data)
-        result = encode_source(source_of(edges, data, needs_of(self.encodings)), self.encodings, self.run)
+        source = source_of(edges, data, needs_of(self.encodings))
+        result = encode_source(source, self.encodings, self.run)
         if isinstance(data, Batch):
-            return with_encoding(result, data, edges, self.attr_name, self.pairs)
-        return with_encoding(result, [data], edges, self.attr_name, self.pairs)[0]
+            return with_encoding(result, data, edges, source.read(), self.attr_name, self.pairs)
+        return with_encoding(result, [data], edges, source.read(), self.attr_name, self.pairs)[0]
 
     def __repr__(self) -> str:
         # PyG spots stale processed files by this string, so it shows all that affects the output.

@@ -83,11 +83,11 @@ def map_batches(
         run.count_done(len(graphs))
         return
     threads = max(1, min(threads, len(graphs), pairs // _LEAST_PAIRS_PER_THREAD))
-    if run.device.type == "cpu" and (largest := bytes_per_graph(int(sizes.max()))) > run.memory_budget:
+    on_cpu = run.device.type == "cpu"
+    if on_cpu and (largest := bytes_per_graph(int(sizes.max()))) > run.memory_budget:
         job = f"encoding a graph of {graphs.num_nodes.max():,} nodes"
         spare = check_memory(run.reserved + largest, job, unwritten=run.reserved)
         threads = min(threads, 1 + spare // largest)
-    on_cpu = run.device.type == "cpu"
     most_pairs = pairs // (threads * _BATCHES_PER_THREAD) if on_cpu and threads > 1 else pairs
     is_over = Event()
 

@@ -55,12 +55,13 @@ def attach(result: EncodingResult, graphs: Graphs, attr_name: str | None, pairs:
     if not is_joined:
         items = [to_data(graph, f"graph {position}") for position, graph in enumerate(items)]
     edges = read_edges(items)
-    checked_graphs(result, items, edges)
-    attached = with_encoding(result, items, edges, attr_name, pairs)
+    attached = with_encoding(result, items, edges, checked_graphs(result, items, edges), attr_name, pairs)
     return attached[0] if pyg.is_pyg(graphs, "Data") and not is_joined else attached
 
 
-def with_encoding(result: EncodingResult, graphs: Any, edges: EdgeList, attr_name: str | None, pairs: bool) -> Any:
+def with_encoding(
+    result: EncodingResult, graphs: Any, edges: EdgeList, collection: GraphSet, attr_name: str | None, pairs: bool
+) -> Any:
     """Copy a list of ``Data``, a batch or a flat dataset, and add the result's values. They share no memory with it."""
     sizes, prefix = edges.num_nodes, attr_name or "pe"
     nodes = result.nodes
@@ -69,7 +70,7 @@ def with_encoding(result: EncodingResult, graphs: Any, edges: EdgeList, attr_nam
     attributes = {attr_name or "x": (nodes.numpy(), offsets(sizes))}
     if result.channels:
         edge_ptr = offsets(np.bincount(edges.graph, minlength=len(sizes)))
-        attributes[f"{prefix}_edge"] = (_on_edges(result, edges), edge_ptr)
+        attributes[f"{prefix}_edge"] = (_on_edges(result, edges, collection), edge_ptr)
     if pairs:
         if not result.has_all_pairs:
             raise ValueError("pairs=True needs an encoding with features on all pairs")
@@ -89,10 +90,10 @@ def with_encoding(result: EncodingResult, graphs: Any, edges: EdgeList, attr_nam
     ]
 
 
-def _on_edges(result: EncodingResult, edges: EdgeList) -> np.ndarray:
+def _on_edges(result: EncodingResult, edges: EdgeList, collection: GraphSet) -> np.ndarray:
     sizes = edges.num_nodes
     if result.has_all_pairs:
         rows = offsets(sizes**2)[edges.graph] + edges.source * sizes[edges.graph] + edges.target
     else:
-        rows = GraphSet.from_edges(edges).edge_positions(edges)
+        rows = collection.edge_positions(edges)
     return result.take("pairs" if result.has_all_pairs else "edges", rows).astype(np.float32, copy=False)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lpcaenc.core.ragged import offsets
 from lpcaenc.core.transfers import upload
 
 CLIP_BOUND = 5.0
@@ -13,7 +14,7 @@ CLIP_EPSILON = 1e-6
 
 
 def starts(lengths: np.ndarray) -> np.ndarray:
-    return lengths.cumsum() - lengths
+    return offsets(lengths)[:-1]
 
 
 class PairLayout(ABC):
