@@ -24,8 +24,15 @@ from torch_geometric.data import Batch, Data
 import lpcaenc
 from lpcaenc import LPCA, TSVD, LPCAFlow, LPCAInv, LPCASim, encode, models
 from lpcaenc.core.devices import hardware
+from lpcaenc.datasets import load_labelled
 from lpcaenc.encodings import Encoding
 from lpcaenc.factorize.backends.base import MOST_NODES_IN_ONE_PROGRAM
+from lpcaenc.training import TrainingSettings
+from lpcaenc.training.encoded import Encoder
+from lpcaenc.training.experiment import Experiment
+from lpcaenc.training.loop import make_fabric
+from lpcaenc.training.tasks import Task
+from lpcaenc.training.trainer import LEAST_STEPS_TO_REPLAY, Trainer
 
 from . import RESULTS, parity
 from .common import best_time, publish
@@ -103,6 +110,39 @@ def check_models(graphs, precisions):
         yield f"{name} in {precision}", distance(found, expected), tolerance, seconds
 
 
+def replay_deviation(dataset, name, precision="32-true", batch_size=4):
+    """Compare a recorded step with a plain one: on a whole batch, a short one, one that is too large, and the first."""
+    encoding = lpcaenc.Diffusion() if name == "graphit" else LPCAFlow()
+    settings = TrainingSettings(LEAST_STEPS_TO_REPLAY, batch_size, precision=precision)
+    builder, embedding = partial(MODELS[name], num_layers=2), models.Embedding(batch_norm=True)
+    experiment = Experiment(dataset, [encoding], builder, embedding, settings, Encoder(device="cpu"))
+    fabric, task = make_fabric("cuda", precision), Task(experiment.dataset)
+    plain, recorded = (
+        Trainer(fabric, deepcopy(experiment.model), experiment.dataset, task, settings) for _ in range(2)
+    )
+    if recorded.replay is None:
+        return np.inf
+    graphs = plain.splits["train"]
+    largest = np.full(batch_size, graphs[plain.store.node_counts[graphs].argmax()])
+    groups, deviations = [graphs[:batch_size], graphs[-2:], largest, graphs[:batch_size]], []
+
+    def flat(tensors):
+        return torch.cat([tensor.flatten().float() for tensor in tensors])
+
+    for found, expected in zip(recorded.replay(groups), plain.plain_gradients(groups), strict=True):
+        gradients = (flat(weights.grad for weights in one.model.parameters()) for one in (recorded, plain))
+        buffers = (flat(one.model.buffers()) for one in (recorded, plain))
+        deviations += [distance(found, expected), distance(*gradients), distance(*buffers)]
+    return np.max(deviations)
+
+
+def check_replays(graphs, precisions):
+    dataset = load_labelled(graphs)
+    for name, precision in product(MODELS, precisions):
+        seconds, deviation = best_time(partial(replay_deviation, dataset, name, precision), 1)
+        yield f"recorded step of {name} in {precision}", deviation, PRECISIONS[precision][1], seconds
+
+
 def time_datasets(most_graphs, backend, repeats):
     """Warm, from a loaded dataset to the host, on generated graphs of the real sizes."""
     for name, workload in WORKLOADS.items():
@@ -126,27 +166,36 @@ def rehearsal():
     yield from check_encodings(graphs[:1], [LPCA(), LPCASim()], "triton", 1)
     yield from check_encodings(graphs[:4], all_encodings(graphs), "torch", 1)
     yield from check_models(graphs, ["32-true"])
+    yield from check_replays(graphs, ["32-true"])
     yield from time_datasets(1, "torch", 1)
 
 
-def whole_check():
+def whole_check(parts):
     graphs = molecules([*range(9, 69), 200])
-    yield from check_kernels([8, 12, 32], parity.SIZES)
-    yield from check_encodings(graphs, [LPCA(), LPCASim()], "triton", 2)
-    yield from check_encodings(graphs, all_encodings(graphs), "torch", 1)
-    yield from check_models(graphs, PRECISIONS)
-    yield from time_datasets(None, "triton", 3)
+    for part in parts:
+        yield from PARTS[part](graphs)
+
+
+PARTS = {
+    "kernels": lambda graphs: check_kernels([8, 12, 32], parity.SIZES),
+    "solver": lambda graphs: check_encodings(graphs, [LPCA(), LPCASim()], "triton", 2),
+    "encodings": lambda graphs: check_encodings(graphs, all_encodings(graphs), "torch", 1),
+    "models": lambda graphs: check_models(graphs, PRECISIONS),
+    "replays": lambda graphs: check_replays(graphs, ["32-true", "bf16-mixed"]),
+    "times": lambda graphs: time_datasets(None, "triton", 3),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rehearse", action="store_true", help="run small cases on a simulated GPU")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--out", type=Path, help="default: gpu.csv among the results, or for a rehearsal in outputs")
     options = parser.parse_args()
     if not options.rehearse and not torch.cuda.is_available():
         parser.error("PyTorch sees no GPU; --help shows how to rehearse without one")
     with simulated_gpu() if options.rehearse else nullcontext():
-        rows, name = list(rehearsal() if options.rehearse else whole_check()), hardware(CUDA)
+        rows, name = list(rehearsal() if options.rehearse else whole_check(options.parts)), hardware(CUDA)
     table = pd.DataFrame(rows, columns=["check", "deviation", "tolerance", "seconds"])
     table["passed"] = table["deviation"] <= table["tolerance"]
     publish(table, options.out or (Path("outputs") if options.rehearse else RESULTS) / "gpu.csv", hardware=name)

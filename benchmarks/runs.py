@@ -23,6 +23,7 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 def make_parser(description, name):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data-dir", default="data")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--print-only", action="store_true", help="start no runs")
     parser.add_argument("--runs-dir", type=Path, default=Path("outputs", name), help="for checkpoints and logs")
     parser.add_argument("--out", type=Path, default=RESULTS / f"{name}.csv")
@@ -51,7 +52,7 @@ def work(settings_by_run, options):
                 if run in rows_by(options.out, run._fields):
                     continue
             print("Training", *run, file=sys.stderr)
-            rows = pd.DataFrame(run._asdict() | scores for scores in _train(settings, folder, options.data_dir))
+            rows = pd.DataFrame(run._asdict() | scores for scores in _train(settings, folder, options))
             with results_lock:
                 rows.round(5).to_csv(options.out, mode="a", header=not options.out.exists(), index=False)
 
@@ -61,9 +62,9 @@ def print_markdown(header, rows):
         print(f"| {' | '.join(cells)} |")
 
 
-def _train(settings, folder, data_dir):
-    places = [f"data_dir='{data_dir}'", f"hydra.sweep.dir='{folder}'"]
-    command = [sys.executable, "-m", "lpcaenc", "train", "-m", *settings, *places, "device=cpu", "progress=false"]
+def _train(settings, folder, options):
+    places = [f"data_dir='{options.data_dir}'", f"device={options.device}", f"hydra.sweep.dir='{folder}'"]
+    command = [sys.executable, "-m", "lpcaenc", "train", "-m", *settings, *places, "progress=false"]
     subprocess.run(command, env=os.environ | ONE_THREAD, check=True)
     for path in sorted(folder.glob("*/metrics.json"), key=lambda path: int(path.parent.name)):
         metrics = json.loads(path.read_text())

@@ -8,14 +8,17 @@ launches the code asks for. It says nothing about a GPU's speed or rounding.
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves
+
+from lpcaenc.models.layers.norms import RowNorm
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 H100_BYTES = 80 * 10**9
@@ -162,6 +165,24 @@ def _grouped(lists, with_indices, group=torch._C._group_tensors_by_device_and_dt
     return {(CUDA if is_there(members[0][0][0]) else device, dtype): members for (device, dtype), members in groups}
 
 
+def _recorded(counts, work, device):
+    """A CUDA graph cannot hold what involves the host. Here, a replay runs the Python again."""
+    before = counts.copy()
+    work()
+    if crossings := (counts - before).keys() & {"uploads", "downloads", "waits"}:
+        raise RuntimeError(f"{' and '.join(crossings)} are not permitted when a stream is capturing")
+    return work
+
+
+def _norm_of_real_rows(module, x, forward=RowNorm.forward):
+    """What the Triton kernel computes, which would take long in the interpreter."""
+    if module.real_rows is None:
+        return forward(module, x)
+    with _disable_current_modes():
+        real = int(module.real_rows[len(x)])
+    return torch.nn.functional.pad(module.module(x[:real]), (0, 0, 0, len(x) - real))
+
+
 @contextmanager
 def simulated_gpu():
     """Yield a counter of ``uploads``, ``downloads``, ``waits``, ``launches`` and ``seconds_in_torch``."""
@@ -185,6 +206,8 @@ def simulated_gpu():
         stack.enter_context(patch.multiple(torch.cuda, **stand_ins))
         stack.enter_context(patch("lpcaenc.graphs.mapping.ThreadPoolExecutor", _InTurn))
         stack.enter_context(patch("torch._C._group_tensors_by_device_and_dtype", _grouped))
+        stack.enter_context(patch("lpcaenc.training.replay.record", partial(_recorded, operations.counts)))
+        stack.enter_context(patch.object(RowNorm, "forward", _norm_of_real_rows))
         stack.enter_context(operations)
         stack.enter_context(_Calls(operations))
         yield operations.counts

@@ -32,8 +32,15 @@ from .common import publish
 from .usual_models import UsualGPS, UsualGRIT, UsualGTe, add_all_pairs, add_complete_graph
 
 TURNS = 4
-# How many training graphs each recipe is timed on. None is the whole epoch; the others would take many minutes.
-RECIPES = {"zinc_short": None, "zinc_graphgps": None, "peptides_short": 1024, "peptides_thesis": 512, "zinc_grit": 512}
+# How many training graphs each recipe is timed on with a CPU. None is the whole epoch; the others would take many minutes.
+RECIPES = {
+    "zinc_short": None,
+    "zinc_graphgps": None,
+    "peptides_short": 1024,
+    "peptides_thesis": 512,
+    "zinc_grit": 512,
+    "zinc_thesis": 1024,
+}
 USUAL = {GPS: UsualGPS, GTe: UsualGTe, GRIT: UsualGRIT}
 
 
@@ -89,6 +96,8 @@ def measure(recipe, sample, data_dir, device):
         trainer.train_epoch(seed=0)
         return middle - start, clock() - middle
 
+    if trainer.replay:  # Recorded here, its shape comes from all the graphs.
+        print(f"{recipe}: the step is a CUDA graph")
     time_both(positions[:32].numpy())  # Loads the kernels and allocates the optimisers' state.
     usual_seconds, seconds = np.sum([time_both(part.numpy()) for part in positions.chunk(TURNS)], axis=0)
     row = {"recipe": recipe, "graphs": len(graphs), "device": device, "threads": torch.get_num_threads()}
@@ -104,7 +113,8 @@ def main():
     parser.add_argument("--out", type=Path, default=RESULTS / "training_speed.csv")
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    rows = [measure(recipe, RECIPES[recipe], arguments.data_dir, arguments.device) for recipe in arguments.recipes]
+    samples = RECIPES if arguments.device == "cpu" else dict.fromkeys(RECIPES)
+    rows = [measure(recipe, samples[recipe], arguments.data_dir, arguments.device) for recipe in arguments.recipes]
     publish(pd.DataFrame(rows), arguments.out, hardware=hardware(arguments.device))
 
 

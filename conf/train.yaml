@@ -35,6 +35,8 @@ training:
   # null: 30, or 200 where the nodes of a graph are split, since an epoch is then one step.
   epochs: null
   batch_size: 64
+  # adamw or muon
+  optimizer: adamw
   learning_rate: 2.0e-3
   weight_decay: 1.0e-5
   # cosine, cosine_by_epoch, one_cycle, halving or inverse_sqrt
@@ -43,6 +45,8 @@ training:
   # For inverse_sqrt.
   warmup_steps: 2000
   clip_norm: 1.0
+  # Score and keep a moving average of the weights over about this many epochs.
+  averaged_epochs: 0
   # 32-true, bf16-mixed or 16-mixed
   precision: 32-true
   # mae, rmse, r2, accuracy, balanced_accuracy, roc_auc or ap. It also picks the best epoch. null: by the task.

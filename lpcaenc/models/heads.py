@@ -8,6 +8,8 @@ from torch_geometric.data import Data
 
 from lpcaenc.core.checks import check_choice, check_integers
 from lpcaenc.models.inputs.encoders import graph_of_nodes
+from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.norms import RowNorm
 from lpcaenc.models.layers.sums import summed
 
 
@@ -21,6 +23,8 @@ _HEADS: dict[str, Callable[[int], tuple[list[nn.Module], int]]] = {
     "linear": lambda d: ([], d),
     "mlp": lambda d: ([nn.Linear(d, d), nn.ReLU()], d),
     "unit_norm": lambda d: ([nn.Linear(d, d), nn.ReLU(), _UnitNorm()], d),
+    "deep": lambda d: ([nn.Linear(d, d), nn.GELU(), nn.Linear(d, d), nn.GELU()], d),
+    "wide": lambda d: ([RowNorm(d), nn.Linear(d, 2 * d), nn.GELU(), nn.Linear(2 * d, 2 * d), nn.GELU()], 2 * d),
     "halving": lambda d: ([nn.Linear(d, d // 2), nn.ReLU(), nn.Linear(d // 2, d // 4), nn.ReLU()], d // 4),
 }
 
@@ -32,14 +36,18 @@ class Readout(nn.Module):
     scaled to unit length) and ``"halving"`` (hidden layers of a half and a quarter of the width).
     """
 
-    def __init__(self, width: int, num_outputs: int, pooling: str, head: str) -> None:
+    def __init__(self, width: int, num_outputs: int, pooling: str, head: str, dropout: float = 0.0) -> None:
         super().__init__()
-        check_choice("pooling", pooling, ("sum", "mean", "none"))
+        check_choice("pooling", pooling, ("sum", "mean", "max", "none"))
         check_choice("head", head, _HEADS)
         check_integers(1, num_outputs=num_outputs)
         check_integers(4 if head == "halving" else 1, width=width)
         self.pooling = pooling
         hidden_layers, hidden_width = _HEADS[head](width)
+        if dropout:
+            hidden_layers = [
+                x for l in hidden_layers for x in ([l, Dropout(dropout)] if isinstance(l, nn.GELU) else [l])
+            ]
         self.head = nn.Sequential(*hidden_layers, nn.Linear(hidden_width, num_outputs))
         self.offset, self.scale = nn.Buffer(torch.zeros(num_outputs)), nn.Buffer(torch.ones(num_outputs))
 

@@ -54,7 +54,8 @@ def load_checkpoint(path: Path | str) -> dict[str, Any]:
     for described in state.get("run", {}).get("encoding", {}).get("encodings", []):
         _migrate_encoding(described)
     if "training" in (run := state.get("run", {})):
-        run["training"].setdefault("metric", METRICS_OF_TASK[run["task"]][0])
+        unrecorded = {"metric": METRICS_OF_TASK[run["task"]][0], "optimizer": "adamw", "averaged_epochs": 0}
+        run["training"] = unrecorded | run["training"]
     return state
 
 

@@ -112,7 +112,8 @@ def fit(
                 break
             row = _run_epoch(trainer, epoch, seed, bar)
             if not history or task.improves(row["val"], history[state["best_epoch"] - 1]["val"]):
-                state.update(best_epoch=epoch, best_model=deepcopy(model.state_dict()))
+                with trainer.averaged():
+                    state.update(best_epoch=epoch, best_model=deepcopy(model.state_dict()))
             history.append(row)
             bar.set_postfix({"epoch": epoch, "loss": row["train_loss"], f"val {task.metric}": row["val"]})
             fabric.log_dict(row, step=epoch)

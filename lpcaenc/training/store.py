@@ -1,6 +1,6 @@
 """A dataset collated once, from which batches are gathered on the device."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,10 +17,11 @@ from lpcaenc.results.pairs import checked_pairs
 PairSource: TypeAlias = Callable[[np.ndarray, torch.device], Tensor]
 
 
-class _Level(NamedTuple):
+class Level(NamedTuple):
     """The attributes that have equally many rows in each graph, such as all those of the nodes."""
 
     lengths: np.ndarray
+    rows: int
     spans: Tensor  # [2, graphs] on the device: each graph's first row, and its number of rows
     tensors: dict[str, Tensor]
 
@@ -46,18 +47,24 @@ class GraphStore:
         replaced: Mapping[str, Tensor] | None = None,
     ) -> None:
         stored = stored_graphs(graphs)
-        self.device, self.node_counts, self._pairs = torch.device(device), stored.num_nodes, pairs
+        self.device, self.node_counts, self.pairs = torch.device(device), stored.num_nodes, pairs
         tensors = {name: stored.gather(name) for name in stored.values} | dict(replaced or {})
         if "pe_pair" in tensors:
             checked_pairs(tensors, self.node_counts)
             tensors.pop("pe_pair_order", None)
-        self._levels = [self._level(self.node_counts)]
+        self.levels: list[Level] = []
+        self.level_of(self.node_counts)
         for name, values in tensors.items():
-            lengths = stored.lengths(name)
-            if not any(np.array_equal(level.lengths, lengths) for level in self._levels):
-                self._levels.append(self._level(lengths))
-            level = next(level for level in self._levels if np.array_equal(level.lengths, lengths))
-            level.tensors[name] = values.to(self.device)
+            self.level_of(stored.lengths(name)).tensors[name] = values.to(self.device)
+
+    def level_of(self, lengths: np.ndarray) -> Level:
+        """Find or add the level with this many rows in each graph. The first is that of the nodes."""
+        for level in self.levels:
+            if np.array_equal(level.lengths, lengths):
+                return level
+        (spans,) = upload(self.device, np.stack([offsets(lengths)[:-1], lengths]))
+        self.levels.append(Level(lengths, int(lengths.sum()), spans, {}))
+        return self.levels[-1]
 
     def batch(self, indices: np.ndarray) -> Data:
         """The graphs at ``indices`` as one batch, with their sizes also in the NumPy array ``node_counts``."""
@@ -78,26 +85,31 @@ class GraphStore:
         rows = self.node_counts[indices] if per_node else np.ones_like(indices)
         return outputs[ranges(offsets(rows[order])[order.argsort()], rows)]
 
-    def _level(self, lengths: np.ndarray) -> _Level:
-        return _Level(lengths, upload(self.device, np.stack([offsets(lengths)[:-1], lengths]))[0], {})
-
-    def _gather(self, indices: np.ndarray, on_device: Tensor) -> Data:
-        node_counts = self.node_counts[indices]
-        batch = Data(num_nodes=int(node_counts.sum()), node_counts=node_counts)
-        for level in self._levels:
-            starts, lengths = level.spans.index_select(1, on_device)
-            total, ptr = int(level.lengths[indices].sum()), torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+    def collate(self, spans: Sequence[Tensor], totals: Sequence[int]) -> Data:
+        """Gather, for each level, its ``totals`` rows from ``spans`` [2, graphs]. A span may run past the end."""
+        batch = Data(num_nodes=totals[0])
+        for level, (starts, lengths), total in zip(self.levels, spans, totals, strict=True):
+            if not level.tensors and level is not self.levels[0]:
+                continue
+            ptr = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
             graph = torch.repeat_interleave(lengths, output_size=total)
             rows = (starts - ptr[:-1]).index_select(0, graph).add_(torch.arange(total, device=self.device))
-            if level is self._levels[0]:
+            if level is self.levels[0]:
                 batch.ptr, batch.batch = ptr, graph
+            rows.clamp_(max=level.rows - 1)
             for name, values in level.tensors.items():
                 if name == "edge_index":
                     batch[name] = values.gather(1, rows.expand(2, -1)) + batch.ptr.index_select(0, graph)
                 else:
                     batch[name] = _widened(values.index_select(0, rows))
-        if self._pairs is not None:
-            batch.pe_pair = _widened(self._pairs(indices, self.device))
+        return batch
+
+    def _gather(self, indices: np.ndarray, on_device: Tensor) -> Data:
+        spans = [level.spans.index_select(1, on_device) for level in self.levels]
+        batch = self.collate(spans, [int(level.lengths[indices].sum()) for level in self.levels])
+        batch.node_counts = self.node_counts[indices]
+        if self.pairs is not None:
+            batch.pe_pair = _widened(self.pairs(indices, self.device))
         return batch
 
 

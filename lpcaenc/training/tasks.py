@@ -22,6 +22,7 @@ class Task:
 
     Attributes:
         targets: A row for each graph, or in a node task for each node.
+        missing: The value of a target that is not known.
         rows: Those of each split.
     """
 
@@ -36,7 +37,7 @@ class Task:
         if dataset.node_splits and (shared := int((torch.cat(list(splits.values())).bincount() > 1).sum())):
             raise ValueError(f"{shared:,} nodes of {dataset.name} are in more than one of train, val and test")
         stored = stored_graphs(dataset.graphs)
-        self.targets = stored.gather("y")
+        self.targets, self.missing = stored.gather("y"), MISSING_CLASS if self.kind == "multiclass" else torch.nan
         counts = stored.lengths("y")
         self.rows = dataset.node_splits or {
             split: torch.from_numpy(ranges((counts.cumsum() - counts)[graphs.numpy()], counts[graphs.numpy()]))
@@ -51,7 +52,7 @@ class Task:
 
     def training_targets(self) -> Tensor:
         """Return the targets with all but those of the training split marked as missing."""
-        hidden = torch.full_like(self.targets, MISSING_CLASS if self.kind == "multiclass" else torch.nan)
+        hidden = torch.full_like(self.targets, self.missing)
         return hidden.index_copy_(0, self.rows["train"], self.targets[self.rows["train"]])
 
     def loss(self, outputs: Tensor, targets: Tensor, units: Tensor) -> Tensor:

@@ -2,19 +2,28 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from lightning_fabric import Fabric
 from torch import Tensor, nn
+from torch_geometric.data import Data
 from tqdm import tqdm
 
 from lpcaenc.datasets import GraphDataset
 from lpcaenc.models.heads import Readout, spread_of
+from lpcaenc.training.average import Average
+from lpcaenc.training.filling import Filling
+from lpcaenc.training.replay import Replay, replay_if_possible
 from lpcaenc.training.settings import TrainingSettings
 from lpcaenc.training.store import GraphStore, PairSource
 from lpcaenc.training.tasks import Task
+
+# A shorter run would not win back the time of recording its step.
+LEAST_STEPS_TO_REPLAY = 100
 
 
 class Trainer:
@@ -38,14 +47,15 @@ class Trainer:
         self._forward = fabric.setup_module(model)
         if compile:
             self._forward = torch.compile(self._forward, dynamic=True)  # type: ignore[assignment]
-        self._parameters = list(model.parameters())
-        # Fabric cannot clip the gradients of a fused optimiser while it scales the loss for float16.
-        fused = settings.precision != "16-mixed"
-        self._optimizer = torch.optim.AdamW(
-            self._parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=fused
-        )
+        self._optimizer = settings.make_optimizer(model)
         self._scheduler = settings.scheduler(self._optimizer, self.steps_per_epoch)
         self._stepper: Any = fabric.setup_optimizers(self._optimizer)
+        steps = settings.averaged_epochs * self.steps_per_epoch
+        self._average = Average(model, steps) if steps else None
+        # Other ranks, the compiler and float16's loss scaler all need Python in each step.
+        is_plain = fabric.world_size == 1 and not compile and settings.precision != "16-mixed"
+        is_long = settings.epochs * self.steps_per_epoch >= LEAST_STEPS_TO_REPLAY
+        self._may_replay = fabric.device.type == "cuda" and is_plain and is_long
 
     @property
     def learning_rate(self) -> float:
@@ -66,22 +76,41 @@ class Trainer:
             generator = (
                 torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
             )
+            replay = self.replay  # Recording draws random numbers.
             generator.manual_seed(seed + self.fabric.global_rank)
-            for batch in self.store.batches(list(self._own_shares(order))):
-                loss = self.task.loss(self._forward(batch), batch.y, self._units)
-                self.fabric.backward(loss)
-                if self.settings.clip_norm is not None:
-                    self.fabric.clip_gradients(
-                        self.model, self._stepper, max_norm=self.settings.clip_norm, error_if_nonfinite=False
-                    )
+            groups = list(self._own_shares(order))
+            for group, loss in zip(groups, (replay or self.plain_gradients)(groups), strict=True):
                 self._stepper.step()
-                self._stepper.zero_grad()
                 self._scheduler.step()
-                total_loss += loss.detach() * len(batch.node_counts)
-                seen += len(batch.node_counts)
+                if self._average:
+                    self._average.update()
+                total_loss.add_(loss, alpha=len(group))
+                seen += len(group)
                 if bar is not None:
                     bar.update()
+        self._stepper.zero_grad()
         return float(self.fabric.all_reduce(total_loss / seen))  # type: ignore[arg-type]
+
+    @cached_property
+    def replay(self) -> Replay | None:
+        """The recorded step, where there is a GPU that gains from one. The model must be in training mode."""
+        if not self._may_replay:
+            return None
+        filling = Filling(self.store, self.splits["train"], self.settings.batch_size, self.task.missing)
+        return replay_if_possible(self.model, filling, self._differentiate)
+
+    def plain_gradients(self, groups: list[np.ndarray]) -> Iterator[Tensor]:
+        """Yield each batch's loss, while the parameters hold its gradient."""
+        for batch in self.store.batches(groups):
+            self._stepper.zero_grad()
+            yield self._differentiate(batch)
+
+    def _differentiate(self, batch: Data) -> Tensor:
+        loss = self.task.loss(self._forward(batch), batch.y, self._units)
+        self.fabric.backward(loss)
+        if (most := self.settings.clip_norm) is not None:
+            self.fabric.clip_gradients(self.model, self._stepper, max_norm=most, error_if_nonfinite=False)
+        return loss.detach()
 
     def _own_shares(self, order: np.ndarray) -> Iterator[np.ndarray]:
         """This rank's graphs of each batch. Every rank must take each step, so a short last batch repeats graphs."""
@@ -96,10 +125,17 @@ class Trainer:
         if self.fabric.world_size > 1:  # Each rank has gathered batch-norm statistics of its own.
             for buffer in self.model.buffers():
                 torch.distributed.broadcast(buffer, src=0)
-        return self.store.apply(self._forward, indices, self.settings.batch_size, self.dataset.per_node)
+        # Batches that are small enough to replay would take longer to evaluate than to train on.
+        batch_size = self.settings.batch_size * (4 if vars(self).get("replay") else 1)
+        return self.store.apply(self._forward, indices, batch_size, self.dataset.per_node)
+
+    def averaged(self) -> AbstractContextManager[None]:
+        """A context in which the model has the weights that are scored and kept."""
+        return self._average.swapped_in() if self._average else nullcontext()
 
     def validate(self) -> float:
-        outputs = self.outputs(self.splits["val"])
+        with self.averaged():
+            outputs = self.outputs(self.splits["val"])
         value = self.task.score(outputs[self.task.rows["val"]] if self.dataset.node_splits else outputs, "val")
         assert value is not None
         return value
@@ -120,7 +156,7 @@ class Trainer:
             "optimizer": self._optimizer,
             "scheduler": self._scheduler,
             "loss_scaler": self.fabric.strategy.precision,
-        }
+        } | ({"average": self._average} if self._average else {})
 
 
 def _units(model: nn.Module, task: Task) -> Tensor:

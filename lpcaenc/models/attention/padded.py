@@ -14,7 +14,7 @@ from lpcaenc.models.attention.pair_layout import CLIP_BOUND, CLIP_EPSILON, PairL
 GROUP_COST = 1_000_000
 CPU_GROUP_COST = 10_000
 # A GPU's attention kernels pad the rows of a bias to a multiple of this anyway, and fewer shapes reuse more memory.
-_GPU_QUANTUM = 8
+GPU_QUANTUM = 8
 # cuDNN's kernel is left out, as it plans anew for each shape.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -49,7 +49,7 @@ class PaddedAttention(PairLayout):
         super().__init__(sizes, heads, device)
         self._log = log  # gets the weights of each call
         occupied = np.maximum(sizes, 1)  # An empty graph keeps one key, because a softmax over no keys is NaN.
-        quantum = 1 if device.type == "cpu" else _GPU_QUANTUM
+        quantum = 1 if device.type == "cpu" else GPU_QUANTUM
         group_size = group_sizes(-(-occupied // quantum) * quantum, group_cost)
         group = np.searchsorted(group_size, occupied)
         counts, padded, order = np.bincount(group), group_size[group], np.argsort(group, kind="stable")

@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from lpcaenc.core.ragged import offsets
 from lpcaenc.core.transfers import upload
+from lpcaenc.results.pairs import checked_pairs
 
 CLIP_BOUND = 5.0
 CLIP_EPSILON = 1e-6
@@ -38,6 +40,9 @@ class PairLayout(ABC):
         ``dropout`` acts on the weights. ``clipped`` asks for GTe's form: logits are clipped to ±``CLIP_BOUND``, no node
         attends to itself, and ``CLIP_EPSILON`` is added to the sum of the weights.
         """
+
+    def features(self, batch: Data) -> Tensor:
+        return checked_pairs(batch, self.sizes)
 
     def bias(self, values: Tensor, slots: Tensor) -> Tensor:
         """A bias for :meth:`attend`, with ``values`` summed into their slots and zero elsewhere."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
+from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from lpcaenc.core.ragged import offsets
@@ -17,6 +18,7 @@ from lpcaenc.models.attention import pair_state_kernel
 from lpcaenc.models.attention.fused import lane_bits, launch_on_graphs
 from lpcaenc.models.attention.pair_layout import CLIP_BOUND, starts
 from lpcaenc.models.layers.dropout import random_keep
+from lpcaenc.results.pairs import checked_pairs
 
 
 class AllPairs:
@@ -28,6 +30,9 @@ class AllPairs:
         partners = np.repeat(sizes, sizes)
         # The pair of query i and key j is at shift[i] + j.
         self._shift, self._partners = upload(device, starts(partners) - np.repeat(starts(sizes), sizes), partners)
+
+    def features(self, batch: Data) -> Tensor:
+        return checked_pairs(batch, self.sizes)
 
     def of_edges(self, edge_index: Tensor) -> Tensor:
         """The pair of each edge. Along an edge j → i, node i is the query and j the key."""
@@ -49,14 +54,15 @@ class AllPairs:
         return _Attend.apply(projections.float().contiguous(), gates.float().contiguous(), scorer, self.sizes, plan)
 
     @cached_property
-    def _nodes(self) -> tuple[Tensor, Tensor]:
+    def nodes(self) -> tuple[Tensor, Tensor]:
+        """The query and the key of each pair."""
         queries = torch.repeat_interleave(self._partners, output_size=self.count)
         return queries, torch.arange(self.count, device=self.device) - self._shift.index_select(0, queries)
 
     def _attend_in_torch(
         self, projections: Tensor, gates: Tensor, scorer: Tensor, dropout: float
     ) -> tuple[Tensor, Tensor]:
-        queries, keys = self._nodes
+        queries, keys = self.nodes
         # Sums in half precision would stop growing on large graphs.
         query, key, value = projections.to(scorer.dtype).unflatten(1, (3, -1, self.heads)).unbind(1)
         scale, bias = gates.unflatten(1, (2, -1, self.heads)).unbind(1)

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from lpcaenc.core.checks import check_numbers
+from lpcaenc.models.attention.filled import FilledAttention, is_filled
 from lpcaenc.models.attention.fused import FusedAttention
 from lpcaenc.models.attention.padded import CPU_GROUP_COST, GROUP_COST, PaddedAttention
 from lpcaenc.models.attention.pair_layout import PairLayout
 from lpcaenc.models.inputs.encoders import Inputs, required
-from lpcaenc.results.pairs import checked_pairs
 
 
 def graph_sizes(batch: Data, h: Tensor) -> np.ndarray:
@@ -29,6 +29,8 @@ def graph_sizes(batch: Data, h: Tensor) -> np.ndarray:
 @torch.compiler.disable
 def plan_attention(batch: Data, heads: int, h: Tensor, padded: bool = False) -> PairLayout:
     """The layout for node states like ``h``."""
+    if is_filled(batch):
+        return FilledAttention(batch, heads)
     sizes = graph_sizes(batch, h)
     if "attention_log" in batch:
         return PaddedAttention(sizes, heads, h.device, log=batch.attention_log)
@@ -58,7 +60,7 @@ class PairBias(nn.Module):
 
     @torch.compiler.disable
     def forward(self, batch: Data, layout: PairLayout) -> list[Tensor]:
-        values = self.network(checked_pairs(batch, layout.sizes) if self.all_pairs else required(batch, "pe_edge"))
+        values = self.network(layout.features(batch) if self.all_pairs else required(batch, "pe_edge"))
         slots = layout.pair_slots() if self.all_pairs else layout.edge_slots(batch.edge_index)
         return [layout.bias(of_layer, slots) for of_layer in values.split(layout.heads, dim=1)]
 

@@ -2,23 +2,23 @@
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.nn import GINEConv
 
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.attention.pair_layout import PairLayout
 from lpcaenc.models.attention.self_attention import PairBias, SelfAttention, plan_attention
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import EdgeEncoder, Inputs, NodeEncoder
-from lpcaenc.models.layers.blocks import batch_norm, feed_forward
+from lpcaenc.models.layers.blocks import feed_forward
+from lpcaenc.models.layers.convolutions import GINE
 from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
-from lpcaenc.models.layers.sums import WideSum
+from lpcaenc.models.layers.norms import RowNorm
 
 
 class _ResidualGINE(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.conv = GINEConv(feed_forward(width, width), aggr=WideSum())
+        self.conv = GINE(feed_forward(width, width))
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,11 +31,11 @@ class GPSLayer(nn.Module):
     def __init__(self, width: int, local: nn.Module | None, dropout: float, attention_dropout: float) -> None:
         super().__init__()
         self.local = local
-        self.local_norm = nn.Identity() if local is None else batch_norm(width)
+        self.local_norm = nn.Identity() if local is None else RowNorm(width)
         self.attention = SelfAttention(width, attention_dropout)
-        self.attention_norm = batch_norm(width)
+        self.attention_norm = RowNorm(width)
         self.feed_forward = feed_forward(width, 2 * width, dropout)
-        self.output_norm = batch_norm(width)
+        self.output_norm = RowNorm(width)
         self.dropout = Dropout(dropout)
 
     def forward(

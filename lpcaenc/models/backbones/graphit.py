@@ -13,10 +13,10 @@ from lpcaenc.models.attention.pair_layout import CLIP_BOUND, CLIP_EPSILON
 from lpcaenc.models.attention.self_attention import PairBias, SelfAttention, plan_attention
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import Inputs, NodeEncoder, required
-from lpcaenc.models.layers.blocks import batch_norm, feed_forward
+from lpcaenc.models.layers.blocks import feed_forward
 from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.norms import RowNorm
 from lpcaenc.models.layers.sums import summed
-from lpcaenc.results.pairs import checked_pairs
 
 
 class _PostNormLayer(nn.Module):
@@ -24,7 +24,7 @@ class _PostNormLayer(nn.Module):
         super().__init__()
         self.attention = attention
         self.attention_norm, self.output_norm = (
-            batch_norm(width) if norm == "batch" else nn.LayerNorm(width) for _ in range(2)
+            RowNorm(width) if norm == "batch" else nn.LayerNorm(width) for _ in range(2)
         )
         self.feed_forward = feed_forward(width, 2 * width, dropout)
         self.dropout = Dropout(dropout)
@@ -141,7 +141,7 @@ class GraphiT(_Stack):
 
     def _contexts(self, batch: Data, h: Tensor) -> list[tuple[object, ...]]:
         layout = plan_attention(batch, self.heads, h, padded=True)
-        kernel = layout.bias(checked_pairs(batch, layout.sizes).expand(-1, self.heads), layout.pair_slots())
+        kernel = layout.bias(layout.features(batch).expand(-1, self.heads), layout.pair_slots())
         return [(layout, kernel, (1 + degree(batch.edge_index[0], len(h), h.dtype)).rsqrt()[:, None])] * len(
             self.layers
         )

@@ -9,13 +9,14 @@ from torch_geometric.utils import degree
 
 from lpcaenc.core.checks import check_heads, check_integers, check_numbers
 from lpcaenc.core.memory import check_memory
+from lpcaenc.models.attention.filled import FilledPairs, is_filled
 from lpcaenc.models.attention.pair_states import AllPairs
 from lpcaenc.models.attention.self_attention import graph_sizes
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import EdgeEncoder, Inputs, NodeEncoder
-from lpcaenc.models.layers.blocks import batch_norm, feed_forward
+from lpcaenc.models.layers.blocks import feed_forward
 from lpcaenc.models.layers.dropout import Dropout
-from lpcaenc.results.pairs import checked_pairs
+from lpcaenc.models.layers.norms import RowNorm
 
 # The matrices of the pair states' size that a layer holds for its gradient.
 _STATES_PER_LAYER = 5
@@ -36,10 +37,10 @@ class GRITLayer(nn.Module):
         self.pair_values = nn.Parameter(nn.init.xavier_normal_(torch.empty(width // heads, heads, width // heads)))
         self.degree_scales = nn.Parameter(nn.init.xavier_normal_(torch.empty(1, width, 2))[0].T.contiguous())
         self.output = nn.Linear(width, width)
-        self.attention_norm, self.output_norm = batch_norm(width), batch_norm(width)
+        self.attention_norm, self.output_norm = RowNorm(width), RowNorm(width)
         self.feed_forward = feed_forward(width, 2 * width, dropout)
         self.pair_output = nn.Linear(width, width, bias=False) if update_pairs else None  # The norm cancels a bias.
-        self.pair_norm = batch_norm(width) if update_pairs else nn.Identity()
+        self.pair_norm = RowNorm(width) if update_pairs else nn.Identity()
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, states: Tensor, pairs: AllPairs, log_degree: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,7 +112,7 @@ class GRIT(nn.Module):
         h, edges = self.node_encoder(batch), self.edge_encoder(batch)
         pairs = self._plan(batch, h)
         if self.reads_all_pairs:
-            states = self.pair_encoder(checked_pairs(batch, pairs.sizes))
+            states = self.pair_encoder(pairs.features(batch))
         else:
             states = edges.new_zeros(pairs.count, h.size(1))
         states = states.index_add_(0, pairs.of_edges(batch.edge_index), edges.to(states.dtype))
@@ -122,6 +123,8 @@ class GRIT(nn.Module):
 
     @torch.compiler.disable
     def _plan(self, batch: Data, h: Tensor) -> AllPairs:
+        if is_filled(batch):
+            return FilledPairs(batch, self.heads)
         pairs = AllPairs(graph_sizes(batch, h), self.heads, h.device, batch.get("attention_log"))
         if h.is_cpu:
             copies = _STATES_PER_LAYER * (len(self.layers) + 1 if torch.is_grad_enabled() else 1)

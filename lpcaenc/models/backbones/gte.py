@@ -9,8 +9,9 @@ from lpcaenc.models.attention.pair_layout import PairLayout
 from lpcaenc.models.attention.self_attention import PairBias, plan_attention
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import EdgeEncoder, Inputs, NodeEncoder
-from lpcaenc.models.layers.blocks import batch_norm, feed_forward
+from lpcaenc.models.layers.blocks import feed_forward
 from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.norms import RowNorm
 
 
 class GTeLayer(nn.Module):
@@ -29,10 +30,10 @@ class GTeLayer(nn.Module):
         self.no_edge = nn.Parameter(torch.randn(width))
         self.query, self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(3))
         self.output = nn.Linear(width, width)
-        self.attention_norm = batch_norm(width)
+        self.attention_norm = RowNorm(width)
         self.feed_forward = feed_forward(width, 2 * width, dropout)
         self.resize = nn.Identity() if out_width == width else nn.Linear(width, out_width)
-        self.output_norm = batch_norm(out_width)
+        self.output_norm = RowNorm(out_width)
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, batch: Data, layout: PairLayout, slots: Tensor, pair_bias: Tensor | None) -> Tensor:

@@ -7,27 +7,29 @@ from functools import partial
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Data
-from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, LGConv
+from torch_geometric.nn import GATConv, GINConv, LGConv
 
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import NO_FEATURES, EdgeEncoder, Inputs, NodeEncoder
-from lpcaenc.models.layers.blocks import batch_norm, mlp
+from lpcaenc.models.layers.blocks import feed_forward, mlp
+from lpcaenc.models.layers.convolutions import GCN, GINE
 from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 from lpcaenc.models.layers.loops import gat_edges, gcn_edges
+from lpcaenc.models.layers.norms import RectifiedNorm, RowNorm
 from lpcaenc.models.layers.sums import WideSum
 
 
 class _ResidualLayer(nn.Module):
-    def __init__(self, conv: nn.Module, width: int, dropout: float) -> None:
+    def __init__(self, conv: nn.Module, width: int, dropout: float, residual: bool) -> None:
         super().__init__()
-        self.conv = conv
-        self.norm = batch_norm(width)
-        self.dropout = Dropout(dropout)
+        self.conv, self.residual = conv, residual
+        self.norm = RectifiedNorm(width, dropout)
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return h + self.dropout(self.norm(self._convolve(h, edge_index, edges)).relu_()), edges
+        update = self.norm(self._convolve(h, edge_index, edges))
+        return h + update if self.residual else update, edges
 
     def _convolve(self, h: Tensor, edge_index: Tensor, edges: Tensor | None) -> Tensor:
         return self.conv(h, edge_index) if edges is None else self.conv(h, edge_index, edges)
@@ -44,8 +46,7 @@ class _PlainGCNLayer(nn.Module):
 
     def __init__(self, width: int, dropout: float, is_first: bool, is_last: bool) -> None:
         super().__init__()
-        conv = LGConv if is_first or is_last else partial(GCNConv, width, width)
-        self.conv = conv(normalize=False, aggr=WideSum())
+        self.conv = LGConv(normalize=False, aggr=WideSum()) if is_first or is_last else GCN(width)
         self.after = nn.Identity() if is_last else nn.Sequential(nn.ReLU(), Dropout(dropout))
 
     def forward(self, h: Tensor, edge_index: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor | None]:
@@ -87,15 +88,21 @@ class MPNN(nn.Module):
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         plain: bool = False,
+        residual: bool = True,
+        ffn: bool = False,
+        head_dropout: float = 0.0,
+        expansion: int = 2,
         pooling: str = "mean",
         head: str = "mlp",
     ) -> None:
         super().__init__()
         has_pairs = inputs.encoding_channels > 0
         convs: dict[str, Callable[[], nn.Module]] = {
-            "gcn": lambda: GCNConv(width, width, normalize=False, aggr=WideSum()),
-            "gin": lambda: (GINEConv if has_pairs else GINConv)(mlp(width, 2 * width, width), aggr=WideSum()),
-            "gine": lambda: GINEConv(mlp(width, 2 * width, width), aggr=WideSum()),
+            "gcn": lambda: GCN(width),
+            "gin": lambda: (GINE if has_pairs else partial(GINConv, aggr=WideSum()))(
+                mlp(width, expansion * width, width)
+            ),
+            "gine": lambda: GINE(mlp(width, expansion * width, width)),
             "gat": lambda: GATConv(width, width // heads, heads, edge_dim=width, add_self_loops=False, aggr=WideSum()),
         }
         check_choice("conv", conv, [*convs, "gatedgcn"])
@@ -122,11 +129,13 @@ class MPNN(nn.Module):
                 return GatedGCNLayer(width, dropout, update_edges=not is_last)
             if plain:
                 return _PlainGCNLayer(width, dropout, depth == 0, is_last)
-            return (_GATLayer if conv == "gat" else _ResidualLayer)(convs[conv](), width, dropout)
+            return (_GATLayer if conv == "gat" else _ResidualLayer)(convs[conv](), width, dropout, residual)
 
         self.is_gcn = conv == "gcn"
         self.layers = nn.ModuleList(map(layer, range(num_layers)))
-        self.readout = Readout(width, num_outputs, pooling, head)
+        self.ffns = nn.ModuleList(feed_forward(width, 2 * width) for _ in range(num_layers * ffn))
+        self.ffn_norms = nn.ModuleList(RowNorm(width) for _ in range(num_layers * ffn))
+        self.readout = Readout(width, num_outputs, pooling, head, head_dropout)
 
     def forward(self, batch: Data) -> Tensor:
         h = self.node_encoder(batch)
@@ -136,6 +145,8 @@ class MPNN(nn.Module):
             edge_index, edges = gcn_edges(
                 edge_index, h.new_ones(edge_index.size(1)) if edges is None else edges, len(h)
             )
-        for layer in self.layers:
+        for i, layer in enumerate(self.layers):
             h, edges = layer(h, edge_index, edges)
+            if self.ffns:
+                h = self.ffn_norms[i](h + self.ffns[i](h))
         return self.readout(h, batch)

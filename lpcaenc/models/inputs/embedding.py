@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from lpcaenc.core.checks import check_choice, check_integers
-from lpcaenc.models.layers.blocks import batch_norm, mlp
+from lpcaenc.models.layers.blocks import mlp
+from lpcaenc.models.layers.norms import RowNorm
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Embedding:
         )
 
     def _input_norm(self, columns: int) -> nn.Module:
-        return batch_norm(columns) if self.batch_norm else nn.Identity()
+        return RowNorm(columns) if self.batch_norm else nn.Identity()
 
 
 def rotate_factors(encoding: Tensor, graph: Tensor, num_graphs: int) -> Tensor:

@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from lpcaenc.datasets import FeatureSpec
 from lpcaenc.models.inputs.embedding import Embedding, rotate_factors
+from lpcaenc.models.layers.convolutions import sum_of_tables
 from lpcaenc.models.layers.dropout import Dropout
 
 NO_FEATURES = FeatureSpec()
@@ -67,9 +68,7 @@ class FeatureEncoder(nn.Module):
         values = required(batch, self.name)
         if self.linear is not None:
             return self.linear(self.dropout(values.to(self.linear.weight.dtype)))
-        # On a CPU the gradient of index_select is several times quicker than that of nn.Embedding.
-        first, *others = (table.index_select(0, codes) for table, codes in zip(self.tables, values.T, strict=True))
-        return sum(others, first)
+        return sum_of_tables(list(self.tables), values)
 
 
 class NodeEncoder(nn.Module):

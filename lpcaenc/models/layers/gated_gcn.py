@@ -2,8 +2,7 @@
 
 from torch import Tensor, nn
 
-from lpcaenc.models.layers.blocks import batch_norm
-from lpcaenc.models.layers.dropout import Dropout
+from lpcaenc.models.layers.norms import RectifiedNorm
 from lpcaenc.models.layers.sums import summed
 
 
@@ -18,9 +17,8 @@ class GatedGCNLayer(nn.Module):
         self.target_gate, self.source_gate, self.edge_gate, self.own, self.message = (
             nn.Linear(width, width) for _ in range(5)
         )
-        self.node_norm = batch_norm(width)
-        self.edge_norm = batch_norm(width) if update_edges else None
-        self.dropout = Dropout(dropout)
+        self.node_norm = RectifiedNorm(width, dropout)
+        self.edge_norm = RectifiedNorm(width, dropout) if update_edges else None
 
     def forward(self, h: Tensor, edge_index: Tensor, edges: Tensor) -> tuple[Tensor, Tensor]:
         source, target = edge_index[0], edge_index[1]
@@ -31,5 +29,5 @@ class GatedGCNLayer(nn.Module):
         messages = summed(gates * self.message(h).index_select(0, source), target, len(h))
         update = self.own(h) + messages / (summed(gates, target, len(h)) + 1e-6)
         if self.edge_norm is not None:
-            edges = edges + self.dropout(self.edge_norm(logits).relu_())
-        return h + self.dropout(self.node_norm(update).relu_()), edges
+            edges = edges + self.edge_norm(logits)
+        return h + self.node_norm(update), edges
