@@ -49,6 +49,7 @@ MODELS = {
     "graphit": models.GraphiT,
     "transformer": models.Transformer,
     "neighbour_transformer": models.NeighbourTransformer,
+    "wide_gcn": partial(models.MPNN, conv="gcn", residual=False, head="wide"),
 } | {conv: partial(models.MPNN, conv=conv) for conv in ("gine", "gin", "gcn", "gat", "gatedgcn")}
 # The type of each precision, and the tolerance of a model's outputs.
 PRECISIONS = {"32-true": (None, 1e-3), "bf16-mixed": (torch.bfloat16, 0.1), "16-mixed": (torch.float16, 0.02)}

@@ -14,6 +14,8 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from lpcaenc.core.devices import hardware
+
 from . import RESULTS
 
 SCORES = ["metric", "train", "val", "test", "best_epoch", "parameters"]
@@ -35,7 +37,7 @@ def rows_by(results, keys):
     return dict(list(pd.read_csv(results).groupby(list(keys)))) if results.exists() else {}
 
 
-def work(settings_by_run, options):
+def work(settings_by_run, options, columns=SCORES):
     """Do each run, a named tuple, that is neither finished nor in another worker's hands."""
     if options.print_only:
         return
@@ -53,6 +55,7 @@ def work(settings_by_run, options):
                     continue
             print("Training", *run, file=sys.stderr)
             rows = pd.DataFrame(run._asdict() | scores for scores in _train(settings, folder, options))
+            rows = rows[[*run._fields, *columns]]
             with results_lock:
                 rows.round(5).to_csv(options.out, mode="a", header=not options.out.exists(), index=False)
 
@@ -67,5 +70,4 @@ def _train(settings, folder, options):
     command = [sys.executable, "-m", "lpcaenc", "train", "-m", *settings, *places, "progress=false"]
     subprocess.run(command, env=os.environ | ONE_THREAD, check=True)
     for path in sorted(folder.glob("*/metrics.json"), key=lambda path: int(path.parent.name)):
-        metrics = json.loads(path.read_text())
-        yield {name: metrics[name] for name in SCORES}
+        yield json.loads(path.read_text()) | {"hardware": hardware(options.device)}

@@ -32,7 +32,7 @@ from .common import publish
 from .usual_models import UsualGPS, UsualGRIT, UsualGTe, add_all_pairs, add_complete_graph
 
 TURNS = 4
-# How many training graphs each recipe is timed on with a CPU. None is the whole epoch; the others would take many minutes.
+# How many graphs a CPU is timed on. None is the whole epoch; the others would take many minutes.
 RECIPES = {
     "zinc_short": None,
     "zinc_graphgps": None,

@@ -8,5 +8,5 @@ dropout: 0.0
 attention_dropout: 0.0
 # sum or mean
 pooling: mean
-# linear, mlp, unit_norm or halving
+# linear, mlp, unit_norm, halving or wide
 head: mlp

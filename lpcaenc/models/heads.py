@@ -18,14 +18,17 @@ class _UnitNorm(nn.Module):
         return nn.functional.normalize(x, dim=-1)
 
 
+def _smooth_layer(in_width: int, out_width: int) -> list[nn.Module]:
+    return [nn.Linear(in_width, out_width), nn.GELU(), Dropout(0.2)]
+
+
 # The hidden part of each head for a given width, and the width that it ends with.
 _HEADS: dict[str, Callable[[int], tuple[list[nn.Module], int]]] = {
     "linear": lambda d: ([], d),
     "mlp": lambda d: ([nn.Linear(d, d), nn.ReLU()], d),
     "unit_norm": lambda d: ([nn.Linear(d, d), nn.ReLU(), _UnitNorm()], d),
-    "deep": lambda d: ([nn.Linear(d, d), nn.GELU(), nn.Linear(d, d), nn.GELU()], d),
-    "wide": lambda d: ([RowNorm(d), nn.Linear(d, 2 * d), nn.GELU(), nn.Linear(2 * d, 2 * d), nn.GELU()], 2 * d),
     "halving": lambda d: ([nn.Linear(d, d // 2), nn.ReLU(), nn.Linear(d // 2, d // 4), nn.ReLU()], d // 4),
+    "wide": lambda d: ([RowNorm(d), *_smooth_layer(d, 2 * d), *_smooth_layer(2 * d, 2 * d)], 2 * d),
 }
 
 
@@ -33,21 +36,18 @@ class Readout(nn.Module):
     """Pools each graph's nodes by ``"sum"`` or ``"mean"`` and applies a head. With ``"none"``, each node gets outputs.
 
     The heads are ``"linear"``, ``"mlp"`` (one hidden layer), ``"unit_norm"`` (the same, with the hidden vector
-    scaled to unit length) and ``"halving"`` (hidden layers of a half and a quarter of the width).
+    scaled to unit length), ``"halving"`` (hidden layers of a half and a quarter of the width) and ``"wide"`` (batch
+    norm, and two hidden layers of twice the width with GELU and a dropout of 0.2).
     """
 
-    def __init__(self, width: int, num_outputs: int, pooling: str, head: str, dropout: float = 0.0) -> None:
+    def __init__(self, width: int, num_outputs: int, pooling: str, head: str) -> None:
         super().__init__()
-        check_choice("pooling", pooling, ("sum", "mean", "max", "none"))
+        check_choice("pooling", pooling, ("sum", "mean", "none"))
         check_choice("head", head, _HEADS)
         check_integers(1, num_outputs=num_outputs)
         check_integers(4 if head == "halving" else 1, width=width)
         self.pooling = pooling
         hidden_layers, hidden_width = _HEADS[head](width)
-        if dropout:
-            hidden_layers = [
-                x for l in hidden_layers for x in ([l, Dropout(dropout)] if isinstance(l, nn.GELU) else [l])
-            ]
         self.head = nn.Sequential(*hidden_layers, nn.Linear(hidden_width, num_outputs))
         self.offset, self.scale = nn.Buffer(torch.zeros(num_outputs)), nn.Buffer(torch.ones(num_outputs))
 

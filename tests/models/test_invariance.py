@@ -14,6 +14,7 @@ MODELS = {
     **{f"gps-{local}": partial(GPS, local=local, attention_dropout=0.2) for local in ("gatedgcn", "gine", "none")},
     "gte": partial(GTe, wide_layers=1, wide_width=20, head="mlp"),
     "grit": partial(GRIT, heads=4, attention_dropout=0.2, head="mlp"),
+    "wide-gcn": partial(MPNN, conv="gcn", residual=False, head="wide"),
     "plain-gcn": partial(MPNN, conv="gcn", plain=True),
     **{conv: partial(MPNN, conv=conv) for conv in ("gcn", "gin", "gine", "gat", "gatedgcn")},
 }

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch.nn.functional import batch_norm
+from torch.nn.functional import batch_norm, gelu
 from torch_geometric.data import Batch
 from torch_geometric.nn import GATConv, GCNConv
 from torch_geometric.utils import to_dense_adj, to_undirected
@@ -98,6 +98,8 @@ def test_the_unit_norm_head_equals_its_formula(pooling, graphs):
         (GTe, {"dropout": -0.1}, "dropout must be"),
         (MPNN, {"conv": "sage"}, "conv must be one of"),
         (MPNN, {"num_layers": 2.5}, "num_layers must be an integer"),
+        (MPNN, {"conv": "gatedgcn", "residual": False}, "residual must be"),
+        (MPNN, {"residual": "no"}, "residual must be"),
         (MPNN, {"pooling": "max"}, "pooling must be one of"),
     ],
 )
@@ -111,6 +113,22 @@ def test_a_missing_encoding_is_named(attribute, graphs, make_inputs):
     del graphs[0][attribute]
     with pytest.raises(ValueError, match=f"'{attribute}'.*attach the encoding"):
         GPS(make_inputs(), 1)(graphs[0])
+
+
+def test_a_gcn_without_residuals_and_the_wide_head_equal_their_formulas(make_graph):
+    graph, inputs = make_graph(9), Inputs(FeatureSpec(width=6))
+    graph.x, graph.edge_index = graph.pe, to_undirected(graph.edge_index)
+    model = MPNN(inputs, 3, conv="gcn", num_layers=2, residual=False, pooling="none", head="wide").double()
+    looped = to_dense_adj(graph.edge_index, max_num_nodes=9)[0].double() + torch.eye(9)
+    mix, h = looped / torch.outer(looped.sum(0), looped.sum(0)).sqrt(), model.node_encoder(graph)
+    for layer in model.layers:
+        h = batch_norm(mix @ layer.conv.lin(h), None, None, training=True).relu()
+    first, second, last = (part for part in model.readout.head if isinstance(part, torch.nn.Linear))
+    expected = last(gelu(second(gelu(first(batch_norm(h, None, None, training=True))))))
+    assert not torch.allclose(model(graph), expected)
+    for part in model.readout.head[1:]:
+        part.eval()
+    torch.testing.assert_close(model(graph), expected)
 
 
 def test_the_plain_gcn_is_kipf_and_wellings(make_graph):

@@ -12,12 +12,12 @@ from torch_geometric.nn import GATConv, GINConv, LGConv
 from lpcaenc.core.checks import check_choice, check_heads, check_integers
 from lpcaenc.models.heads import Readout
 from lpcaenc.models.inputs.encoders import NO_FEATURES, EdgeEncoder, Inputs, NodeEncoder
-from lpcaenc.models.layers.blocks import feed_forward, mlp
+from lpcaenc.models.layers.blocks import mlp
 from lpcaenc.models.layers.convolutions import GCN, GINE
 from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.models.layers.gated_gcn import GatedGCNLayer
 from lpcaenc.models.layers.loops import gat_edges, gcn_edges
-from lpcaenc.models.layers.norms import RectifiedNorm, RowNorm
+from lpcaenc.models.layers.norms import RectifiedNorm
 from lpcaenc.models.layers.sums import WideSum
 
 
@@ -70,6 +70,7 @@ class MPNN(nn.Module):
         input_dropout: Dropout on node features that are floats.
         plain: With GCN and a linear head, `Kipf and Welling's <https://arxiv.org/abs/1609.02907>`_ network: one linear
             map for each layer, and neither residual connections nor batch norm.
+        residual: Whether a layer adds its update to h, or replaces h. GatedGCN always adds it.
         pooling: See :class:`Readout`.
         head: See :class:`Readout`.
     """
@@ -89,9 +90,6 @@ class MPNN(nn.Module):
         input_dropout: float = 0.0,
         plain: bool = False,
         residual: bool = True,
-        ffn: bool = False,
-        head_dropout: float = 0.0,
-        expansion: int = 2,
         pooling: str = "mean",
         head: str = "mlp",
     ) -> None:
@@ -99,10 +97,8 @@ class MPNN(nn.Module):
         has_pairs = inputs.encoding_channels > 0
         convs: dict[str, Callable[[], nn.Module]] = {
             "gcn": lambda: GCN(width),
-            "gin": lambda: (GINE if has_pairs else partial(GINConv, aggr=WideSum()))(
-                mlp(width, expansion * width, width)
-            ),
-            "gine": lambda: GINE(mlp(width, expansion * width, width)),
+            "gin": lambda: (GINE if has_pairs else partial(GINConv, aggr=WideSum()))(mlp(width, 2 * width, width)),
+            "gine": lambda: GINE(mlp(width, 2 * width, width)),
             "gat": lambda: GATConv(width, width // heads, heads, edge_dim=width, add_self_loops=False, aggr=WideSum()),
         }
         check_choice("conv", conv, [*convs, "gatedgcn"])
@@ -110,6 +106,8 @@ class MPNN(nn.Module):
         check_heads(width, heads if conv == "gat" else 1)
         if not isinstance(plain, bool) or (plain and conv != "gcn"):
             raise ValueError(f"plain must be true or false, and false unless conv is gcn; got {plain!r}")
+        if not isinstance(residual, bool) or (not residual and conv == "gatedgcn"):
+            raise ValueError(f"residual must be true or false, and true if conv is gatedgcn; got {residual!r}")
 
         self.node_encoder = NodeEncoder(inputs, width, dropout=input_dropout)
         self.edge_encoder: nn.Module | None = None
@@ -133,9 +131,7 @@ class MPNN(nn.Module):
 
         self.is_gcn = conv == "gcn"
         self.layers = nn.ModuleList(map(layer, range(num_layers)))
-        self.ffns = nn.ModuleList(feed_forward(width, 2 * width) for _ in range(num_layers * ffn))
-        self.ffn_norms = nn.ModuleList(RowNorm(width) for _ in range(num_layers * ffn))
-        self.readout = Readout(width, num_outputs, pooling, head, head_dropout)
+        self.readout = Readout(width, num_outputs, pooling, head)
 
     def forward(self, batch: Data) -> Tensor:
         h = self.node_encoder(batch)
@@ -145,8 +141,6 @@ class MPNN(nn.Module):
             edge_index, edges = gcn_edges(
                 edge_index, h.new_ones(edge_index.size(1)) if edges is None else edges, len(h)
             )
-        for i, layer in enumerate(self.layers):
+        for layer in self.layers:
             h, edges = layer(h, edge_index, edges)
-            if self.ffns:
-                h = self.ffn_norms[i](h + self.ffns[i](h))
         return self.readout(h, batch)

@@ -1,6 +1,6 @@
 """Numba loops for what is left of a message-passing layer beside its products, each in one or two passes over memory.
 
-They check no index. An empty array stands for an argument that is absent.
+They check no index.
 """
 
 import numpy as np
@@ -83,6 +83,7 @@ def column_moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def rectify(
     y: np.ndarray, x: np.ndarray, mean: np.ndarray, scale: np.ndarray, bias: np.ndarray, keep: np.ndarray
 ) -> None:
+    """Without dropout, ``keep`` has no rows."""
     for row in range(len(x)):
         for c in range(x.shape[1]):
             value = (x[row, c] - mean[c]) * scale[c] + bias[c]
