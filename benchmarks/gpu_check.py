@@ -27,6 +27,7 @@ from lpcaenc.core.devices import hardware
 from lpcaenc.datasets import load_labelled
 from lpcaenc.encodings import Encoding
 from lpcaenc.factorize.backends.base import MOST_NODES_IN_ONE_PROGRAM
+from lpcaenc.models.layers.dropout import Dropout
 from lpcaenc.training import TrainingSettings
 from lpcaenc.training.encoded import Encoder
 from lpcaenc.training.experiment import Experiment
@@ -117,6 +118,9 @@ def replay_deviation(dataset, name, precision="32-true", batch_size=4):
     settings = TrainingSettings(LEAST_STEPS_TO_REPLAY, batch_size, precision=precision)
     builder, embedding = partial(MODELS[name], num_layers=2), models.Embedding(batch_norm=True)
     experiment = Experiment(dataset, [encoding], builder, embedding, settings, Encoder(device="cpu"))
+    for module in experiment.model.modules():
+        if isinstance(module, Dropout):  # The two steps would draw different masks.
+            module.p = 0
     fabric, task = make_fabric("cuda", precision), Task(experiment.dataset)
     plain, recorded = (
         Trainer(fabric, deepcopy(experiment.model), experiment.dataset, task, settings) for _ in range(2)

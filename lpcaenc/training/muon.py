@@ -52,11 +52,11 @@ class Muon(torch.optim.Optimizer):
                 update(parameters, [one.grad for one in parameters], group)
 
     def _step_adamw(self, parameters: list[Tensor], gradients: list[Tensor], group: dict[str, Any]) -> None:
-        moments = (self._kept(parameters, name, torch.zeros_like) for name in ("exp_avg", "exp_avg_sq"))
+        means, squares = (self._kept(parameters, name, torch.zeros_like) for name in ("exp_avg", "exp_avg_sq"))
         steps = self._kept(parameters, "step", lambda one: torch.zeros((), device=one.device))
         settings = dict(zip(("beta1", "beta2"), group["betas"], strict=True))
         settings |= {"lr": group["lr"], "weight_decay": group["weight_decay"], "eps": 1e-8}
-        adamw(parameters, gradients, *moments, [], steps, fused=True, amsgrad=False, maximize=False, **settings)
+        adamw(parameters, gradients, means, squares, [], steps, fused=True, amsgrad=False, maximize=False, **settings)
 
     def _step_muon(self, parameters: list[Tensor], gradients: list[Tensor], group: dict[str, Any]) -> None:
         momentum, averages = group["betas"][0], self._kept(parameters, "exp_avg", torch.zeros_like)
