@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 BIN := $(VENV)/bin
 # Settings for `make run`, such as ARGS="dataset=zinc encoding=lpca", or arguments for pytest.

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,9 +27,9 @@ from lpcaenc.datasets.storage import FlatStorage
 from lpcaenc.datasets.targets import Targets, column_named, labelled_rows, read_targets, strata_of
 from lpcaenc.graphs.conversion import Graphs, as_sequence
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 #: A path, what ``read_graphs`` returned, a PyG dataset, or a list of Data, NetworkX graphs, matrices or SMILES.
-GraphInput: TypeAlias = PathLike | Graphs
+type GraphInput = PathLike | Graphs
 
 _SEEDED_SPLITS = ("random", "scaffold_balanced")
 _COMPUTED_SPLITS = (*_SEEDED_SPLITS, "scaffold")

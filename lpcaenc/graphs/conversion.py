@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -14,7 +14,7 @@ from .pyg import collated_edge_counts, is_pyg, storage_of
 from .storage import StoredGraphs
 
 #: A PyG dataset, ``Batch`` or ``Data``, or any iterable of single graphs.
-Graphs: TypeAlias = Any
+type Graphs = Any
 
 _KINDS = "a PyG Data, a NetworkX graph, a SciPy sparse matrix or a dense array"
 

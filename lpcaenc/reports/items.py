@@ -1,12 +1,10 @@
 """What a section of a report is made of."""
 
-from typing import TypeAlias
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 #: A caption, and a figure or a table.
-Item: TypeAlias = tuple[str, Figure | pd.DataFrame]
+type Item = tuple[str, Figure | pd.DataFrame]
 
 
 def captioned(caption: str, group: str) -> str:

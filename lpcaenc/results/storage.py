@@ -10,7 +10,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -30,7 +30,7 @@ _SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 _STATS = "stats."
 
 #: The shards that hold some consecutive graphs, and how to read them. A manifest is one, with a description added.
-Layout: TypeAlias = dict[str, Any]
+type Layout = dict[str, Any]
 
 
 class DamagedResultError(ValueError):

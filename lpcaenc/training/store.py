@@ -1,7 +1,7 @@
 """A dataset collated once, from which batches are gathered on the device."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from lpcaenc.graphs.pyg import stored_graphs
 from lpcaenc.results.pairs import checked_pairs
 
 #: Gives the pair features of some graphs, ``[Σ n², channels]``, on a device.
-PairSource: TypeAlias = Callable[[np.ndarray, torch.device], Tensor]
+type PairSource = Callable[[np.ndarray, torch.device], Tensor]
 
 
 class Level(NamedTuple):

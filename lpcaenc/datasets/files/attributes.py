@@ -7,14 +7,14 @@ A number takes one column, and a category one column for each of its values. The
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .cells import columns_named, listed, to_numbers
 
-Codes: TypeAlias = list[list[Any]]
+type Codes = list[list[Any]]
 
 KINDS = {"x": "node", "edge_attr": "edge"}
 MOST_CATEGORIES = 256

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from .progress import progress_bar
 if TYPE_CHECKING:
     from rdkit.Chem import Mol
 
-Result = TypeVar("Result")
 
 _MOLECULES_PER_CHUNK = 500
 # RDKit's time grows with the square of a molecule's size, and is seconds here.
@@ -50,7 +49,7 @@ _OPEN_ENDED = ("degree", "formal_charge", "num_hs", "num_radical_electrons", "st
 ATOM_CODES, BOND_CODES = ([len(known) + (name in _OPEN_ENDED) for name, known in m.items()] for m in (x_map, e_map))
 
 
-def in_chunks(function: Callable[[Sequence[Any]], Result], items: Sequence[Any]) -> Iterator[Result]:
+def in_chunks[Result](function: Callable[[Sequence[Any]], Result], items: Sequence[Any]) -> Iterator[Result]:
     """Apply a function to consecutive chunks of molecules, in as many processes as torch has threads."""
     chunks = [items[start : start + _MOLECULES_PER_CHUNK] for start in range(0, len(items), _MOLECULES_PER_CHUNK)]
     workers = min(torch.get_num_threads(), len(chunks) // 2)
@@ -69,7 +68,7 @@ def in_chunks(function: Callable[[Sequence[Any]], Result], items: Sequence[Any])
             pool.shutdown(cancel_futures=True)
 
 
-def _run_chunk(function: Callable[[Sequence[Any]], Result], chunk: Sequence[Any]) -> Result:
+def _run_chunk[Result](function: Callable[[Sequence[Any]], Result], chunk: Sequence[Any]) -> Result:
     from rdkit import rdBase
 
     # An object for each atom and bond would keep the collector busy for a third of the time, and they form no cycles.

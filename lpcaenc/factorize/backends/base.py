@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from lpcaenc.factorize.problem import Problem
 from lpcaenc.graphs import GraphBatch
 
 #: A NumPy array or a tensor, as the back end prefers. The driver handles it only through the back end.
-Array: TypeAlias = Any
+type Array = Any
 
 #: Margins are capped at this in the gradient, which keeps it and its square clear of slow denormal numbers.
 MARGIN_CAP = 30.0

@@ -1,7 +1,7 @@
 """What a plan tells the driver."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,4 +43,4 @@ class Course(NamedTuple):
 
 
 #: Yields the courses for a batch. Each time it goes on, the solution holds the statistics so far.
-Plan: TypeAlias = Callable[[Backend, GraphBatch, Solution], Iterator[Course]]
+type Plan = Callable[[Backend, GraphBatch, Solution], Iterator[Course]]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from lpcaenc.factorize.ties import tie_start
 from lpcaenc.graphs import GraphBatch
 
 #: Takes the back end, the batch, the seed and the number of the cycle.
-Start: TypeAlias = Callable[[Backend, GraphBatch, int, int], Array]
+type Start = Callable[[Backend, GraphBatch, int, int], Array]
 
 _OFFSETS = 1021
 
