@@ -1,10 +1,8 @@
 """The scores of the long recipes: ``python -m benchmarks.long_runs``."""
 
-from typing import NamedTuple
-
 from lpcaenc.analysis import mean_and_deviation
 
-from .runs import SCORES, make_parser, print_markdown, rows_by, work
+from .runs import SCORES, chosen_runs, make_parser, print_markdown, rows_by, runs_of, work
 
 # For each recipe, the number of seeds of each encoding.
 PLAN = {
@@ -14,15 +12,7 @@ PLAN = {
 }
 # A tenth of the published epochs, and of their warm-up.
 SHORTENED = {"zinc_thesis": ["training.epochs=200", "training.warmup_epochs=5"]}
-
-
-class Run(NamedTuple):
-    experiment: str
-    encoding: str
-    seed: int
-
-
-RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in rows.items() for seed in range(seeds)]
+RUNS = runs_of(PLAN)
 
 
 def settings_of(run):
@@ -34,17 +24,14 @@ def table_rows(results):
     for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
         rows = groups[key]
         scores = [mean_and_deviation(rows[split], 3) for split in ("val", "test")]
-        sizes = f"{rows['parameters'].iloc[0]:,}", f"{rows['seconds'].mean() / 60:.0f}"
+        sizes = f"{rows['parameters'].iloc[0]:,}", f"{rows['cpu_seconds'].mean() / 60:.0f}"
         yield [*(f"`{name}`" for name in key), str(len(rows)), *scores, *sizes]
 
 
 def main():
-    parser = make_parser(__doc__, "long_runs")
-    parser.add_argument("--experiments", nargs="+", choices=PLAN, default=list(PLAN))
-    options = parser.parse_args()
-    runs = {run: settings_of(run) for run in RUNS if run.experiment in options.experiments}
-    work(runs, options, [*SCORES, "seconds", "hardware"])
-    header = ["recipe", "encoding", "seeds", "validation", "test", "parameters", "minutes"]
+    runs, options = chosen_runs(RUNS, make_parser(__doc__, "long_runs"))
+    work({run: settings_of(run) for run in runs}, options, [*SCORES, "cpu_seconds", "hardware"])
+    header = ["recipe", "encoding", "seeds", "validation", "test", "parameters", "core-minutes"]
     print_markdown(header, table_rows(options.out))
 
 

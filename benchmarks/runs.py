@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -20,6 +21,28 @@ from . import RESULTS
 
 SCORES = ["metric", "train", "val", "test", "best_epoch", "parameters"]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+
+
+class Run(NamedTuple):
+    experiment: str
+    encoding: str
+    seed: int
+
+
+def runs_of(plan):
+    """A plan has, for each recipe, the number of seeds of each encoding."""
+    return [Run(name, row, seed) for name, rows in plan.items() for row, seeds in rows.items() for seed in range(seeds)]
+
+
+def chosen_runs(runs, parser):
+    """Let the command line narrow the runs down. Return those that are left, and all options."""
+    for field in ("experiment", "encoding"):
+        names = sorted({getattr(run, field) for run in runs})
+        parser.add_argument(f"--{field}s", nargs="+", choices=names, default=names)
+    parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
+    options = parser.parse_args()
+    named = [run for run in runs if run.experiment in options.experiments and run.encoding in options.encodings]
+    return [run for run in named if run.seed < options.seeds], options
 
 
 def make_parser(description, name):

@@ -204,6 +204,8 @@ def simulated_gpu():
     operations = _Operations(Counter())
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(torch.cuda, **stand_ins))
+        # A CUDA build of torch would ask the driver whether the optimiser's step is being recorded.
+        stack.enter_context(patch("torch.accelerator.current_accelerator", lambda check_available=False: None))
         stack.enter_context(patch("lpcaenc.graphs.mapping.ThreadPoolExecutor", _InTurn))
         stack.enter_context(patch("torch._C._group_tensors_by_device_and_dtype", _grouped))
         stack.enter_context(patch("lpcaenc.training.replay.record", partial(_recorded, operations.counts)))

@@ -1,10 +1,8 @@
 """The downstream scores of the encodings on the short recipes: ``python -m benchmarks.training_table``."""
 
-from typing import NamedTuple
-
 from lpcaenc.analysis import mean_and_deviation
 
-from .runs import make_parser, print_markdown, rows_by, work
+from .runs import Run, chosen_runs, make_parser, print_markdown, rows_by, runs_of, work
 
 # Rows that are not one encoding at its defaults.
 ABLATIONS = {
@@ -29,15 +27,7 @@ PLAN = {
     "zinc_short": dict.fromkeys(["none", "lpca", "lpca_sim", "lappe", *RIVALS, *CONTROLS], 3),
     "zinc_gine_short": dict.fromkeys([*VARIANTS, *ABLATIONS], 1) | dict.fromkeys([*RIVALS, *CONTROLS], 3),
 }
-
-
-class Run(NamedTuple):
-    experiment: str
-    encoding: str
-    seed: int
-
-
-RUNS = [Run(name, row, seed) for name, rows in PLAN.items() for row, seeds in rows.items() for seed in range(seeds)]
+RUNS = runs_of(PLAN)
 
 
 def settings_of(run):
@@ -57,13 +47,8 @@ def table_rows(results):
 
 def main():
     parser = make_parser(__doc__, "training")
-    parser.add_argument("--experiments", nargs="+", choices=PLAN, default=list(PLAN))
-    encodings = sorted({run.encoding for run in RUNS})
-    parser.add_argument("--encodings", nargs="+", choices=encodings, default=encodings)
-    parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
-    options = parser.parse_args()
-    runs = [run for run in RUNS if run.experiment in options.experiments and run.encoding in options.encodings]
-    work({run: settings_of(run) for run in runs if run.seed < options.seeds}, options)
+    runs, options = chosen_runs(RUNS, parser)
+    work({run: settings_of(run) for run in runs}, options)
     print_markdown(
         ["recipe", "encoding", "seeds", "train", "validation", "test", "parameters"], table_rows(options.out)
     )

@@ -114,6 +114,6 @@ def beside_origins(dataset: GraphDataset, predictions: pd.DataFrame) -> pd.DataF
         return predictions
     origins = pd.DataFrame(index=predictions.index) if dataset.file is None else dataset.file.origins
     if dataset.source_positions is not None:
-        origins = origins.assign(source_position=dataset.source_positions)
+        origins = origins.assign(source_position=dataset.source_positions.numpy())
     origins = origins.rename(columns={name: f"{name} (input)" for name in predictions})
     return origins.join(predictions).reset_index(names="graph")

@@ -45,7 +45,7 @@ class Replay:
 
     def __init__(self, model: nn.Module, filling: Filling, differentiate: Differentiate) -> None:
         self._model, self._filling, self._differentiate = model, filling, differentiate
-        (self._indices,) = upload(filling.store.device, filling.example)
+        (self._graphs,) = upload(filling.store.device, filling.example)
         buffers = [(buffer, buffer.clone()) for buffer in model.buffers()]
         try:
             self._replay = record(self._step, filling.store.device)
@@ -57,14 +57,14 @@ class Replay:
 
     def __call__(self, groups: list[np.ndarray]) -> Iterator[Tensor]:
         """Yield each batch's loss, while the parameters hold its gradient."""
-        table = np.full((len(groups), len(self._indices)), NO_GRAPH)
+        table = np.full((len(groups), len(self._graphs)), NO_GRAPH)
         for row, group in zip(table, groups, strict=True):
             row[: len(group)] = group
         for parameter, gradient in self._gradients:
             parameter.grad = gradient
-        for group, row in zip(groups, upload(self._indices.device, table)[0], strict=True):
+        for group, row in zip(groups, upload(self._graphs.device, table)[0], strict=True):
             if self._filling.fits(group):
-                self._indices.copy_(row)
+                self._graphs.copy_(row)
                 yield self._replay()
             else:
                 self._model.zero_grad(set_to_none=False)
@@ -72,7 +72,7 @@ class Replay:
 
     def _step(self) -> Tensor:
         self._model.zero_grad()
-        batch = self._filling.batch(self._indices)
+        batch = self._filling.batch(self._graphs)
         norms = [module for module in self._model.modules() if isinstance(module, RowNorm)]
         try:
             for norm in norms:

@@ -10,6 +10,7 @@ from hydra import compose, initialize_config_module
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
+from benchmarks import long_runs
 from lpcaenc import conf, encode
 from lpcaenc.cli import main
 from lpcaenc.datasets import FeatureSpec
@@ -64,6 +65,11 @@ def build(*overrides):
 def test_parameter_counts_are_the_published_ones(experiment, encoding, published, unread):
     model = build(f"experiment={experiment}", f"encoding={encoding}")
     assert sum(parameter.numel() for parameter in model.parameters()) == published - unread
+
+
+@pytest.mark.parametrize("run", [run for run in long_runs.RUNS if run.experiment.endswith("_best")], ids=str)
+def test_our_best_recipes_keep_to_the_usual_limit_on_parameters(run):
+    assert sum(parameter.numel() for parameter in build(*long_runs.settings_of(run)).parameters()) <= 500_000
 
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in Path(conf.__path__[0], "experiment").glob("*.yaml")))

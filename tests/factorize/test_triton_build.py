@@ -75,7 +75,7 @@ def test_the_masked_norm_compiles_without_spills(monkeypatch, tmp_path, capabili
     built = []
 
     def compile_only(kernel, grid):
-        return lambda *arguments: built.append(kernel.warmup(*arguments, grid=grid))
+        return lambda *arguments, **options: built.append(kernel.warmup(*arguments, grid=grid, **options))
 
     monkeypatch.setattr(triton.JITFunction, "__getitem__", compile_only)
     x = torch.zeros(100, width, dtype=dtype, requires_grad=True)

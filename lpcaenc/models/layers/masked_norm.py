@@ -10,6 +10,8 @@ from torch.autograd.function import once_differentiable
 
 # A program takes tiles of this many rows and columns. At most _PARTS programs share a column, and each leaves its sums.
 _ROWS, _COLUMNS, _PARTS = tl.constexpr(32), tl.constexpr(32), tl.constexpr(64)
+# Triton warns where this is left to its default.
+_OPTIONS = {"enable_fp_fusion": True}
 
 
 @triton.jit
@@ -115,7 +117,7 @@ def _summed(x: Tensor, centre: Tensor, dy: Tensor | None, real: Tensor) -> tuple
     height, width = x.shape
     grid = min(triton.cdiv(height, _ROWS.value), _PARTS.value), triton.cdiv(width, _COLUMNS.value)
     sums = x.new_empty(grid[0], 2, width, dtype=torch.float32)
-    sum_parts[grid](x, centre, x if dy is None else dy, real, sums, width, dy is not None)
+    sum_parts[grid](x, centre, x if dy is None else dy, real, sums, width, dy is not None, **_OPTIONS)
     return grid, sums
 
 
@@ -125,8 +127,8 @@ class _Norm(torch.autograd.Function):
         # Measured from the first row, a column with a large mean keeps the digits of its variance.
         grid, sums = _summed(x, x, None, real)
         y, statistics = torch.empty_like(x), sums.new_empty(2, x.size(1))
-        running = norm.running_mean, norm.running_var, norm.num_batches_tracked
-        normalize[grid](x, real, sums, weight, bias, *running, statistics, y, norm.momentum, norm.eps, *x.shape)
+        state = weight, bias, norm.running_mean, norm.running_var, norm.num_batches_tracked
+        normalize[grid](x, real, sums, *state, statistics, y, norm.momentum, norm.eps, *x.shape, **_OPTIONS)
         ctx.save_for_backward(x, weight, statistics, real)
         return y
 
@@ -136,5 +138,5 @@ class _Norm(torch.autograd.Function):
         (x, weight, statistics, real), dy = ctx.saved_tensors, dy.contiguous()
         grid, sums = _summed(x, statistics, dy, real)
         gradients = torch.empty_like(x), torch.empty_like(weight), torch.empty_like(weight)
-        normalize_backward[grid](x, dy, real, sums, weight, statistics, *gradients, *x.shape)
+        normalize_backward[grid](x, dy, real, sums, weight, statistics, *gradients, *x.shape, **_OPTIONS)
         return *gradients, None, None

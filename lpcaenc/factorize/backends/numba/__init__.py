@@ -39,7 +39,7 @@ class NumbaBackend(Backend):
         if self.problem.gamma and batch.size >= tiles.TILED_FROM:
             # The similarity term is stored for each pair with a common neighbour, and a hub makes very many.
             sharing = np.bincount(batch.edges(self.device)[1].numpy()) ** 2
-            return sharing.sum() <= _MOST_SHARED_PAIRS
+            return int(sharing.sum()) <= _MOST_SHARED_PAIRS
         return super().suits(batch)
 
     def put(self, *arrays: np.ndarray) -> list[Array]:
