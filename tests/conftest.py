@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 UNPACK_SCRIPT = Path(__file__).resolve().parents[2] / "shared" / "data" / "unpack.py"
 
@@ -22,6 +23,14 @@ def no_network(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", connect_locally)
+
+
+@pytest.fixture(autouse=True)
+def same_threads():
+    """Where a test fakes the number of threads, encoding sets it. That would change the rounding of later tests."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")
