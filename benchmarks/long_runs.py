@@ -7,7 +7,7 @@ from .runs import SCORES, chosen_runs, make_parser, print_markdown, rows_by, run
 # For each recipe, the number of seeds of each encoding.
 PLAN = {
     "zinc_best": {"lpca_flow": 2, "rwse": 1, "rrwp": 1},
-    "peptides_best": {"lpca_flow": 1, "rwse": 1},
+    "peptides_best": {"lpca_flow": 2, "rwse": 2},
     "zinc_thesis": dict.fromkeys(["none", "lpca_sim", "rwse", "lpca_flow"], 1),
 }
 # A tenth of the published epochs, and of their warm-up.
