@@ -42,7 +42,7 @@ class Features:
             return first
         names = [name for name in ARRAYS if getattr(first, name) is not None]
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return cls(**arrays, stats=concatenate_stats(parts), backend=first.backend)
+        return cls(**arrays, stats=concatenate_stats(parts), backend=joint_backend(part.backend for part in parts))
 
     def with_default_stats(self, num_nodes: np.ndarray) -> "Features":
         count = len(num_nodes)
@@ -61,6 +61,11 @@ class Features:
         if array == "edges":
             return self.stats["num_edges"]
         return num_nodes ** {"nodes": 1, "factors": 1, "pairs": 2}.get(array, 0)
+
+
+def joint_backend(backends: Iterable[str]) -> str:
+    """Name each back end once: ``"numba+torch"`` and ``"numba"`` give ``"numba+torch"``."""
+    return "+".join(dict.fromkeys(name for backend in backends for name in backend.split("+")))
 
 
 def concatenate_stats(parts: Sequence[Features]) -> dict[str, np.ndarray]:

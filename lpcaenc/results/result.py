@@ -16,7 +16,7 @@ import xxhash
 
 from lpcaenc.core.files import replacing
 from lpcaenc.core.ragged import offsets
-from lpcaenc.encodings.base import ARRAYS, Features, concatenate_stats
+from lpcaenc.encodings.base import ARRAYS, Features, concatenate_stats, joint_backend
 from lpcaenc.graphs import Graphs, GraphSet
 
 from . import storage
@@ -87,7 +87,7 @@ class EncodingResult:
             **{name: np.hstack(arrays) if len(arrays) > 1 else arrays[0] for name, arrays in links.items() if arrays},
             factors=factors[0] if len(factors) == 1 else None,
             stats={name: column for part in parts for name, column in part.stats.items()} | joined,
-            backend="+".join(dict.fromkeys(part.backend for part in parts)),
+            backend=joint_backend(part.backend for part in parts),
         )
         first = results[0]
         metadata = {key: value for result in results for key, value in result.metadata.items()}

@@ -18,7 +18,7 @@ import xxhash
 
 from lpcaenc.core.files import replacing
 from lpcaenc.core.ragged import consecutive_ranges, offsets
-from lpcaenc.encodings.base import ARRAYS, Features
+from lpcaenc.encodings.base import ARRAYS, Features, joint_backend
 
 FORMAT = "lpcaenc-encodings"
 FORMAT_VERSION = 1
@@ -65,7 +65,7 @@ def write_shards(folder: Path, features: Features, scratch: Path | None = None) 
 def commit(folder: Path, layouts: Sequence[Layout], description: dict[str, Any], scratch: Path | None = None) -> None:
     """Make written shards the folder's result, and remove those of the result that it held before."""
     replaced = current_shards(folder)
-    backend = "+".join(dict.fromkeys(name for layout in layouts for name in layout["backend"].split("+")))
+    backend = joint_backend(layout["backend"] for layout in layouts)
     shards = [shard for layout in layouts for shard in layout["shards"]]
     manifest = description | layouts[0] | {"backend": backend, "shards": shards}
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(manifest)}

@@ -47,6 +47,22 @@ def test_diffusion_is_accurate_at_any_time(kind, beta, backend):
         np.testing.assert_allclose(result.pairs(position)[..., 0], expected, rtol=2e-6, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("graphs", "encodings", "backend", "expected"),
+    [
+        ([nx.path_graph(60)], Diffusion(), "auto", "numba"),
+        ([nx.path_graph(60)], Diffusion(), "torch", "torch"),
+        ([nx.path_graph(60)], Diffusion(2.0), "auto", "torch"),
+        ([nx.path_graph(9)], Diffusion(), "auto", "torch"),
+        ([nx.complete_graph(60)], Diffusion(), "auto", "torch"),
+        ([nx.complete_graph(60), nx.path_graph(60)], Diffusion(), "auto", "numba+torch"),
+        ([nx.complete_graph(60), nx.path_graph(60)], [Diffusion(), PStep()], "auto", "numba+torch"),
+    ],
+)
+def test_the_result_names_each_back_end_that_ran_once(graphs, encodings, backend, expected):
+    assert encode(graphs, encodings, device="cpu", backend=backend).backend == expected
+
+
 def test_the_lpca_kernel_is_a_soft_adjacency_matrix():
     graph = tree(15)
     kernel = encode([graph], LPCAKernel()).pairs(0)[..., 0].numpy()

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from lpcaenc.encodings.base import Encoding, Features, WeightedEncoding
+from lpcaenc.encodings.base import Encoding, Features, WeightedEncoding, joint_backend
 from lpcaenc.factorize import SOLVER_VERSION, Solution, solve_at_scales
 from lpcaenc.graphs import GraphBatch, GraphSet, Run, map_batches
 
@@ -54,18 +54,22 @@ class _LaplacianKernel(_Kernel, WeightedEncoding):
         return torch.float64
 
     @abstractmethod
-    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor: ...
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> tuple[torch.Tensor, str]:
+        """Return the kernels of a batch, and the back end that computed them."""
 
     def compute(self, graphs: GraphSet, run: Run) -> Features:
         nodes, pairs = self._blank(graphs)
         precision = self._precision if graphs.weights is None else torch.float64
+        backends = set()
 
         def work(batch: GraphBatch) -> None:
-            self._write(batch, pairs, self._kernel(symmetrised(batch.weighted_adjacency(run.device, precision)), run))
+            kernel, backend = self._kernel(symmetrised(batch.weighted_adjacency(run.device, precision)), run)
+            self._write(batch, pairs, kernel)
+            backends.add(backend)
 
         bytes_per_pair = 8 * precision.itemsize
         map_batches(graphs, work, run, bytes_per_graph=lambda size: bytes_per_pair * size * size, threads=run.threads)
-        return Features(nodes, pairs)
+        return Features(nodes, pairs, backend=joint_backend(sorted(backends)) or "torch")
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,12 @@ class Diffusion(_LaplacianKernel):
         # Each squaring would double the rounding error.
         return torch.float32 if self.beta <= 1 and self.laplacian != "unnormalized" else torch.float64
 
-    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> tuple[torch.Tensor, str]:
         return _heat_kernel(laplacian(adjacency, self.laplacian).mul_(self.beta), run.may_fuse)
 
 
-def _heat_kernel(laplacians: torch.Tensor, may_fuse: bool) -> torch.Tensor:
-    """Return exp(−L), and overwrite L. On small matrices, ``matrix_exp`` takes many times as long.
+def _heat_kernel(laplacians: torch.Tensor, may_fuse: bool) -> tuple[torch.Tensor, str]:
+    """Return exp(−L) and its back end, and overwrite L. On small matrices, ``matrix_exp`` takes many times as long.
 
     With c the largest diagonal entry, exp(−L) is e^(−c) exp(cI − L), whose series has no negative term to cancel.
     """
@@ -111,9 +115,10 @@ def _heat_kernel(laplacians: torch.Tensor, may_fuse: bool) -> torch.Tensor:
         kernel = step.contiguous()
         if len(dense := np.flatnonzero(~apply_polynomial(kernel.numpy(), np.array(terms, dtype=np.float32)))):
             kernel[dense] = _polynomial(kernel[dense], terms)
+        backend = "torch" if len(dense) == len(kernel) else "numba+torch" if len(dense) else "numba"
     else:
-        kernel = _polynomial(step, terms)
-    return torch.linalg.matrix_power(kernel, 2**squarings) if squarings else kernel
+        kernel, backend = _polynomial(step, terms), "torch"
+    return torch.linalg.matrix_power(kernel, 2**squarings) if squarings else kernel, backend
 
 
 def _polynomial(step: torch.Tensor, terms: list[float]) -> torch.Tensor:
@@ -148,10 +153,10 @@ class PStep(_LaplacianKernel):
         self._check_integer("p")
         self._check_number("beta")
 
-    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> tuple[torch.Tensor, str]:
         step = laplacian(adjacency, self.laplacian).mul_(-self.beta)
         step.diagonal(dim1=1, dim2=2).add_(1)
-        return torch.linalg.matrix_power(step, self.p)
+        return torch.linalg.matrix_power(step, self.p), "torch"
 
 
 @dataclass(frozen=True)
@@ -164,9 +169,9 @@ class Adjacency(_LaplacianKernel):
         zero_diagonal, weighted: As in :class:`Diffusion`.
     """
 
-    def _kernel(self, adjacency: torch.Tensor, run: Run) -> torch.Tensor:
+    def _kernel(self, adjacency: torch.Tensor, run: Run) -> tuple[torch.Tensor, str]:
         if self.laplacian == "unnormalized":
-            return adjacency
+            return adjacency, "torch"
         return PStep(1, 1.0, laplacian=self.laplacian)._kernel(adjacency, run)
 
 
