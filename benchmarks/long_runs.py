@@ -1,8 +1,6 @@
 """The scores of the long recipes: ``python -m benchmarks.long_runs``."""
 
-from lpcaenc.analysis import mean_and_deviation
-
-from .runs import SCORES, chosen_runs, make_parser, print_markdown, rows_by, runs_of, work
+from .runs import SCORES, chosen_runs, make_parser, parameters, print_scores, runs_of, score_columns, work
 
 # For each recipe, the number of seeds of each encoding.
 PLAN = {
@@ -19,20 +17,14 @@ def settings_of(run):
     return [*(f"{name}={value}" for name, value in run._asdict().items()), *SHORTENED.get(run.experiment, [])]
 
 
-def table_rows(results):
-    groups = rows_by(results, ["experiment", "encoding"])
-    for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
-        rows = groups[key]
-        scores = [mean_and_deviation(rows[split], 3) for split in ("val", "test")]
-        sizes = f"{rows['parameters'].iloc[0]:,}", f"{rows['cpu_seconds'].mean() / 60:.0f}"
-        yield [*(f"`{name}`" for name in key), str(len(rows)), *scores, *sizes]
+def core_minutes(rows):
+    return f"{rows['cpu_seconds'].mean() / 60:.0f}"
 
 
 def main():
     runs, options = chosen_runs(RUNS, make_parser(__doc__, "long_runs"))
     work({run: settings_of(run) for run in runs}, options, [*SCORES, "cpu_seconds", "hardware"])
-    header = ["recipe", "encoding", "seeds", "validation", "test", "parameters", "core-minutes"]
-    print_markdown(header, table_rows(options.out))
+    print_scores(RUNS, options.out, score_columns() | {"parameters": parameters, "core-minutes": core_minutes})
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from lpcaenc.analysis import mean_and_deviation
 from lpcaenc.core.devices import hardware
 
 from . import RESULTS
@@ -39,10 +40,11 @@ def chosen_runs(runs, parser):
     for field in ("experiment", "encoding"):
         names = sorted({getattr(run, field) for run in runs})
         parser.add_argument(f"--{field}s", nargs="+", choices=names, default=names)
-    parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
+    if has_seeds := "seed" in runs[0]._fields:
+        parser.add_argument("--seeds", type=int, default=3, help="leave later seeds for another time")
     options = parser.parse_args()
     named = [run for run in runs if run.experiment in options.experiments and run.encoding in options.encodings]
-    return [run for run in named if run.seed < options.seeds], options
+    return [run for run in named if not has_seeds or run.seed < options.seeds], options
 
 
 def make_parser(description, name):
@@ -81,6 +83,28 @@ def work(settings_by_run, options, columns=SCORES):
             rows = rows[[*run._fields, *columns]]
             with results_lock:
                 rows.round(5).to_csv(options.out, mode="a", header=not options.out.exists(), index=False)
+
+
+def print_scores(runs, results, columns):
+    """Print a row for each recipe and encoding that has results. ``columns`` turn its rows into further cells."""
+    groups = rows_by(results, ["experiment", "encoding"])
+    keys = dict.fromkeys(run[:2] for run in runs if run[:2] in groups)
+    rows = (
+        [*(f"`{name}`" for name in key), str(len(groups[key])), *(cell(groups[key]) for cell in columns.values())]
+        for key in keys
+    )
+    print_markdown(["recipe", "encoding", "seeds", *columns], rows)
+
+
+def score_columns(scale=1, digits=3):
+    return {
+        title: lambda rows, split=split: mean_and_deviation(scale * rows[split], digits)
+        for title, split in (("validation", "val"), ("test", "test"))
+    }
+
+
+def parameters(rows):
+    return f"{rows['parameters'].iloc[0]:,}"
 
 
 def print_markdown(header, rows):

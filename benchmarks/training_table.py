@@ -2,7 +2,7 @@
 
 from lpcaenc.analysis import mean_and_deviation
 
-from .runs import Run, chosen_runs, make_parser, print_markdown, rows_by, runs_of, work
+from .runs import Run, chosen_runs, make_parser, parameters, print_scores, rows_by, runs_of, score_columns, work
 
 # Rows that are not one encoding at its defaults.
 ABLATIONS = {
@@ -37,21 +37,15 @@ def settings_of(run):
     return [f"experiment={run.experiment}", *encoding, f"seed={run.seed}"]
 
 
-def table_rows(results):
-    groups = rows_by(results, ["experiment", "encoding"])
-    for key in dict.fromkeys(run[:2] for run in RUNS if run[:2] in groups):
-        rows = groups[key]
-        scores = [mean_and_deviation(rows[split], 3) for split in ("train", "val", "test")]
-        yield [*(f"`{name}`" for name in key), str(len(rows)), *scores, f"{rows['parameters'].iloc[0]:,}"]
+def training_score(rows):
+    return mean_and_deviation(rows["train"], 3)
 
 
 def main():
     parser = make_parser(__doc__, "training")
     runs, options = chosen_runs(RUNS, parser)
     work({run: settings_of(run) for run in runs}, options)
-    print_markdown(
-        ["recipe", "encoding", "seeds", "train", "validation", "test", "parameters"], table_rows(options.out)
-    )
+    print_scores(RUNS, options.out, {"train": training_score, **score_columns(), "parameters": parameters})
     print(f"\n{len(set(rows_by(options.out, Run._fields)) & set(RUNS))} of {len(RUNS)} runs are finished.")
 
 
