@@ -8,13 +8,16 @@ PLAN = {
     "peptides_best": {"lpca_flow": 2, "rwse": 2},
     "zinc_thesis": dict.fromkeys(["none", "lpca_sim", "rwse", "lpca_flow"], 1),
 }
-# A tenth of the published epochs, and of their warm-up.
-SHORTENED = {"zinc_thesis": ["training.epochs=200", "training.warmup_epochs=5"]}
+# With a tenth of the published warm-up, the thesis' model diverges on the other two encodings.
+SHORT_WARM_UP = ["rwse", "lpca_flow"]
 RUNS = runs_of(PLAN)
 
 
 def settings_of(run):
-    return [*(f"{name}={value}" for name, value in run._asdict().items()), *SHORTENED.get(run.experiment, [])]
+    settings = [f"{name}={value}" for name, value in run._asdict().items()]
+    if run.experiment == "zinc_thesis":
+        settings += ["training.epochs=200", f"training.warmup_epochs={5 if run.encoding in SHORT_WARM_UP else 50}"]
+    return settings
 
 
 def core_minutes(rows):
